@@ -1,0 +1,187 @@
+// Package gguf writes GGUF files, for the model converter and for test models.
+package gguf
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"slices"
+)
+
+const (
+	version   = 3
+	alignment = 32
+)
+
+// Type is ggml's number for the way that a tensor stores its weights.
+type Type uint32
+
+// The tensor types that this package can size.
+const (
+	F32 Type = 0
+	F16 Type = 1
+	Q8  Type = 8  // Q8_0
+	Q4K Type = 12 // Q4_K
+	Q6K Type = 14 // Q6_K
+)
+
+// Block returns how many weights one block of the type holds, and in how many bytes.
+func (t Type) Block() (weights, size int) {
+	switch t {
+	case F16:
+		return 1, 2
+	case Q8:
+		return 32, 34
+	case Q4K:
+		return 256, 144
+	case Q6K:
+		return 256, 210
+	default:
+		return 1, 4
+	}
+}
+
+// Field is one entry of metadata. Its value is a uint32, int32, float32, bool or string, or a slice of one of them.
+type Field struct {
+	Key   string
+	Value any
+}
+
+// Tensor is one named array of weights.
+type Tensor struct {
+	Name  string
+	Shape []int // outermost dimension first, as in PyTorch
+	Type  Type
+	// Data is called once, when the tensor's turn comes, so that a model never has to be in memory whole.
+	Data func() ([]byte, error)
+}
+
+// Size returns the number of bytes that Data must return.
+func (t Tensor) Size() int {
+	count := 1
+	for _, n := range t.Shape {
+		count *= n
+	}
+	weights, size := t.Type.Block()
+	return count / weights * size
+}
+
+// Write writes a whole file.
+func Write(w io.Writer, fields []Field, tensors []Tensor) error {
+	header, err := encodeHeader(fields, tensors)
+	if err != nil {
+		return err
+	}
+	out := bufio.NewWriter(w)
+	if err := writeAligned(out, header); err != nil {
+		return err
+	}
+	for _, tensor := range tensors {
+		data, err := tensor.Data()
+		if err != nil {
+			return fmt.Errorf("tensor %s: %w", tensor.Name, err)
+		}
+		if len(data) != tensor.Size() {
+			return fmt.Errorf("tensor %s has %d bytes, and its shape needs %d", tensor.Name, len(data), tensor.Size())
+		}
+		if err := writeAligned(out, data); err != nil {
+			return err
+		}
+	}
+	return out.Flush()
+}
+
+func padding(size int) int { return -size & (alignment - 1) }
+
+func writeAligned(w io.Writer, data []byte) error {
+	if _, err := w.Write(data); err != nil {
+		return err
+	}
+	_, err := w.Write(make([]byte, padding(len(data))))
+	return err
+}
+
+func encodeHeader(fields []Field, tensors []Tensor) ([]byte, error) {
+	header := bytes.NewBufferString("GGUF")
+	put(header, uint32(version), uint64(len(tensors)), uint64(len(fields)))
+	for _, field := range fields {
+		code, count := describe(field.Value)
+		switch {
+		case code == unsupported:
+			return nil, fmt.Errorf("metadata %s has the unsupported type %T", field.Key, field.Value)
+		case count == scalar:
+			put(header, field.Key, code, field.Value)
+		default:
+			put(header, field.Key, codeArray, code, uint64(count), field.Value)
+		}
+	}
+	offset := 0
+	for _, tensor := range tensors {
+		put(header, tensor.Name, uint32(len(tensor.Shape)))
+		for _, n := range slices.Backward(tensor.Shape) {
+			put(header, uint64(n))
+		}
+		put(header, tensor.Type, uint64(offset))
+		offset += tensor.Size() + padding(tensor.Size())
+	}
+	return header.Bytes(), nil
+}
+
+// GGUF's numbers for the types of metadata values.
+const (
+	codeUint32 uint32 = iota + 4
+	codeInt32
+	codeFloat32
+	codeBool
+	codeString
+	codeArray
+	unsupported
+)
+
+const scalar = -1
+
+// describe returns the type code of a value or of its elements, and their count.
+func describe(value any) (code uint32, count int) {
+	switch v := value.(type) {
+	case uint32:
+		return codeUint32, scalar
+	case int32:
+		return codeInt32, scalar
+	case float32:
+		return codeFloat32, scalar
+	case bool:
+		return codeBool, scalar
+	case string:
+		return codeString, scalar
+	case []uint32:
+		return codeUint32, len(v)
+	case []int32:
+		return codeInt32, len(v)
+	case []float32:
+		return codeFloat32, len(v)
+	case []bool:
+		return codeBool, len(v)
+	case []string:
+		return codeString, len(v)
+	default:
+		return unsupported, scalar
+	}
+}
+
+func put(out *bytes.Buffer, values ...any) {
+	for _, value := range values {
+		switch v := value.(type) {
+		case string:
+			put(out, uint64(len(v)))
+			out.WriteString(v)
+		case []string:
+			for _, s := range v {
+				put(out, s)
+			}
+		default:
+			_ = binary.Write(out, binary.LittleEndian, v) // fails only for types that describe refuses
+		}
+	}
+}
