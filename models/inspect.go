@@ -1,0 +1,173 @@
+// Package models finds, downloads, inspects and sizes GGUF models.
+package models
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+
+	"verbatim/models/internal/header"
+)
+
+// Kind is what a model is for.
+type Kind int
+
+// The kinds of model.
+const (
+	Generative Kind = iota // continues text
+	Embedding              // turns a text into a vector
+	Reranking              // scores a document against a query
+)
+
+// String returns the kind in lower case.
+func (k Kind) String() string {
+	switch k {
+	case Embedding:
+		return "embedding"
+	case Reranking:
+		return "reranking"
+	default:
+		return "generative"
+	}
+}
+
+// Sampling holds the values that a model's makers recommend. One that the file lacks, or gives out of
+// range, is nil.
+type Sampling struct {
+	Temperature, TopP, MinP, RepeatPenalty *float32
+	TopK, RepeatLastN                      *int
+}
+
+// Info describes a model, as its header does.
+type Info struct {
+	Files              []string // all parts; Files[0] is what the engine opens
+	Name, Architecture string
+	ContextLength      int // that the model was trained for
+	Kind               Kind
+	ChatTemplate       string
+	ToolTemplate       string  // the template for requests with tools, where the model has a separate one
+	ControlTokens      []int32 // ascending ids that the file types as control or unknown
+	Sampling           Sampling
+	WeightBytes        int64
+
+	cacheBytesPerToken int64
+}
+
+// CacheBytesPerToken returns the size of the keys and values that one token of context takes at f16.
+// It is an upper bound for sliding windows, and zero for recurrent models and encoders.
+func (i *Info) CacheBytesPerToken() int64 { return i.cacheBytesPerToken }
+
+// Inspect reads the header of a GGUF model, which may be named by any of its parts, and checks that the
+// model is whole and free of the known faults that abort the engine. It reads no weights. An error is
+// one line that names the file and the cause.
+func Inspect(path string) (*Info, error) {
+	files, parts, err := readParts(path)
+	if err != nil {
+		return nil, err
+	}
+	info, err := describe(parts)
+	if err != nil {
+		return nil, fileError(files[0], err)
+	}
+	info.Files = files
+	return info, nil
+}
+
+func fileError(path string, predicate error) error {
+	return fmt.Errorf("model file %q %w", path, predicate)
+}
+
+// readParts returns the names and headers of all parts of the model that path belongs to.
+func readParts(path string) ([]string, []*header.File, error) {
+	named, err := header.Read(path)
+	if err != nil {
+		return nil, nil, fileError(path, err)
+	}
+	count, _ := named.Int("split.count")
+	if count <= 1 {
+		return []string{path}, []*header.File{named}, nil
+	}
+	files := header.Parts(path)
+	if int64(len(files)) != count {
+		return nil, nil, fileError(path, fmt.Errorf(
+			"is one of %d parts, whose names must end like -00001-of-%05d.gguf", count, count))
+	}
+	parts := make([]*header.File, count)
+	for i, file := range files {
+		if parts[i] = named; file != path {
+			if parts[i], err = header.Read(file); err != nil {
+				return nil, nil, fileError(file, fmt.Errorf("(part %d of %d) %w", i+1, count, err))
+			}
+		}
+		if number, ok := parts[i].Int("split.no"); !ok || number != int64(i) {
+			return nil, nil, fileError(file, fmt.Errorf("is not part %d of %d, as its name says", i+1, count))
+		}
+	}
+	return files, parts, nil
+}
+
+func describe(parts []*header.File) (*Info, error) {
+	meta := parts[0].Metadata
+	shape := shape{meta, meta.Text("general.architecture")}
+	switch {
+	case shape.architecture == "":
+		return nil, errors.New("is not a model: it names no architecture")
+	case shape.architecture == "clip":
+		return nil, errors.New("is a multimodal projector (mmproj), not a language model")
+	case meta.Text("general.type") == "adapter":
+		return nil, errors.New("is a LoRA adapter, not a whole model")
+	}
+	tensors, weightBytes, err := listTensors(parts)
+	if err = cmp.Or(err, shape.check(), checkVocabulary(meta)); err != nil {
+		return nil, fmt.Errorf("is corrupt: %w", err)
+	}
+	return &Info{
+		Name:               meta.Text("general.name"),
+		Architecture:       shape.architecture,
+		ContextLength:      int(shape.number("context_length", 0)),
+		Kind:               shape.kind(tensors),
+		ChatTemplate:       meta.Text("tokenizer.chat_template"),
+		ToolTemplate:       meta.Text("tokenizer.chat_template.tool_use"),
+		ControlTokens:      controlTokens(meta),
+		Sampling:           readSampling(meta),
+		WeightBytes:        weightBytes,
+		cacheBytesPerToken: shape.cacheBytesPerToken(),
+	}, nil
+}
+
+func listTensors(parts []*header.File) (names map[string]bool, size int64, err error) {
+	names = map[string]bool{}
+	for _, part := range parts {
+		for _, tensor := range part.Tensors {
+			if names[tensor.Name] {
+				return nil, 0, fmt.Errorf("tensor %.80q appears twice", tensor.Name)
+			}
+			names[tensor.Name] = true
+			size += tensor.Bytes
+		}
+	}
+	if want, ok := parts[0].Int("split.tensors.count"); ok && len(parts) > 1 && want != int64(len(names)) {
+		return nil, 0, fmt.Errorf("its parts hold %d tensors instead of %d", len(names), want)
+	}
+	return names, size, nil
+}
+
+func readSampling(meta header.Metadata) Sampling {
+	const tiny = math.SmallestNonzeroFloat32
+	return Sampling{
+		Temperature:   recommended[float32](meta, "temp", 0, math.MaxFloat32),
+		TopP:          recommended[float32](meta, "top_p", tiny, 1),
+		MinP:          recommended[float32](meta, "min_p", 0, 1),
+		RepeatPenalty: recommended[float32](meta, "penalty_repeat", tiny, math.MaxFloat32),
+		TopK:          recommended[int](meta, "top_k", 0, math.MaxInt32),
+		RepeatLastN:   recommended[int](meta, "penalty_last_n", -1, math.MaxInt32),
+	}
+}
+
+func recommended[T int | float32](meta header.Metadata, name string, low, high float64) *T {
+	if value, ok := meta.Float("general.sampling." + name); ok && value >= low && value <= high {
+		return new(T(value))
+	}
+	return nil
+}

@@ -1,0 +1,121 @@
+package header
+
+import (
+	"encoding/binary"
+	"math"
+)
+
+// Type is GGUF's number for the type of a metadata value.
+type Type uint32
+
+// The types of metadata values.
+const (
+	Uint8 Type = iota
+	Int8
+	Uint16
+	Int16
+	Uint32
+	Int32
+	Float32
+	Bool
+	String
+	array
+	Uint64
+	Int64
+	Float64
+)
+
+var widths = map[Type]uint64{
+	Uint8: 1, Int8: 1, Bool: 1, Uint16: 2, Int16: 2, Uint32: 4, Int32: 4, Float32: 4, Uint64: 8, Int64: 8, Float64: 8,
+}
+
+// Value is a scalar, held as one element, or an array.
+type Value struct {
+	Type    Type // of the elements
+	IsArray bool
+	Len     int
+	Strings []string // nil for the merges, which are long and of use only to the engine
+	raw     []byte
+}
+
+// Ints returns the elements of an integer or boolean value, and nil for any other.
+func (v Value) Ints() []int64 {
+	if v.raw == nil || v.Type == Float32 || v.Type == Float64 {
+		return nil
+	}
+	width := int(widths[v.Type])
+	signed := v.Type == Int8 || v.Type == Int16 || v.Type == Int32
+	ints := make([]int64, v.Len)
+	for i := range ints {
+		var word [8]byte
+		copy(word[:], v.raw[i*width:(i+1)*width])
+		ints[i] = int64(binary.LittleEndian.Uint64(word[:]))
+		if spare := 64 - 8*width; signed {
+			ints[i] = ints[i] << spare >> spare
+		}
+	}
+	return ints
+}
+
+// Metadata holds a file's values by key.
+type Metadata map[string]Value
+
+// Text returns a string value, or "" where there is none.
+func (m Metadata) Text(key string) string {
+	if v := m[key]; v.Type == String && !v.IsArray {
+		return v.Strings[0]
+	}
+	return ""
+}
+
+// Int returns a single integer or boolean.
+func (m Metadata) Int(key string) (int64, bool) {
+	if v := m[key]; !v.IsArray {
+		if ints := v.Ints(); ints != nil {
+			return ints[0], true
+		}
+	}
+	return 0, false
+}
+
+// Float returns a single number of any type.
+func (m Metadata) Float(key string) (float64, bool) {
+	switch v := m[key]; {
+	case v.IsArray:
+		return 0, false
+	case v.Type == Float32:
+		return float64(math.Float32frombits(binary.LittleEndian.Uint32(v.raw))), true
+	case v.Type == Float64:
+		return math.Float64frombits(binary.LittleEndian.Uint64(v.raw)), true
+	}
+	n, ok := m.Int(key)
+	return float64(n), ok
+}
+
+func (r *reader) value(key string) Value {
+	v := Value{Type: Type(r.uint(4)), Len: 1}
+	if v.Type == array {
+		v.IsArray, v.Type = true, Type(r.uint(4))
+		limit := uint64(maxValueBytes)
+		if v.Type == String {
+			limit = maxStrings
+		}
+		v.Len = int(r.count("elements in one array", limit))
+	}
+	switch width, fixed := widths[v.Type]; {
+	case fixed:
+		v.raw = r.bytes(uint64(v.Len) * width)
+	case v.Type != String:
+		r.corrupt("metadata %.80q has the unknown type %d", key, v.Type)
+	case v.IsArray && key == "tokenizer.ggml.merges":
+		for i := 0; i < v.Len && r.err == nil; i++ {
+			r.skipString()
+		}
+	default:
+		v.Strings = make([]string, 0, min(v.Len, maxEntries))
+		for len(v.Strings) < v.Len && r.err == nil {
+			v.Strings = append(v.Strings, r.string())
+		}
+	}
+	return v
+}

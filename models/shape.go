@@ -1,0 +1,192 @@
+package models
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"verbatim/models/internal/header"
+)
+
+// The engine's own limits on layers and experts, and bounds far above any real model for the rest.
+const (
+	maxLayers  = 512
+	maxExperts = 512
+	maxHeads   = 1 << 12
+	maxWidth   = 1 << 20
+)
+
+// llama.cpp's pooling types run from none (0) through mean, first and last token, to rank.
+const (
+	poolingNone = 0
+	poolingRank = 4
+)
+
+var (
+	recurrentArchitectures = []string{"mamba", "mamba2", "rwkv6", "rwkv6qwen2", "rwkv7", "arwkv7"}
+	encoderArchitectures   = []string{
+		"bert", "jina-bert-v2", "jina-bert-v3", "nomic-bert", "nomic-bert-moe", "neo-bert", "modern-bert",
+		"eurobert", "gemma-embedding", "t5encoder",
+	}
+)
+
+// shape reads the metadata that stands under an architecture's name.
+type shape struct {
+	meta         header.Metadata
+	architecture string
+}
+
+func (s shape) key(name string) string { return s.architecture + "." + name }
+
+func (s shape) number(name string, fallback int64) int64 {
+	if n, ok := s.meta.Int(s.key(name)); ok {
+		return n
+	}
+	return fallback
+}
+
+// perLayer spreads a value, given once or for each layer, over the layers.
+func (s shape) perLayer(name string, fallback []int64) []int64 {
+	if value := s.meta[s.key(name)]; value.IsArray {
+		return value.Ints()
+	}
+	if n, ok := s.meta.Int(s.key(name)); ok {
+		return slices.Repeat([]int64{n}, len(fallback))
+	}
+	return fallback
+}
+
+// heads returns each layer's number of query heads and of key and value heads.
+func (s shape) heads() (query, keyValue []int64) {
+	query = s.perLayer("attention.head_count", make([]int64, s.number("block_count", 0)))
+	return query, s.perLayer("attention.head_count_kv", query)
+}
+
+func (s shape) recurrent() bool { return slices.Contains(recurrentArchitectures, s.architecture) }
+func (s shape) encoder() bool   { return slices.Contains(encoderArchitectures, s.architecture) }
+
+func (s shape) kind(tensors map[string]bool) Kind {
+	pooling := s.number("pooling_type", poolingNone)
+	switch {
+	case pooling == poolingRank, tensors["cls.output.weight"], pooling == poolingNone && tensors["cls.weight"]:
+		return Reranking
+	case pooling > poolingNone, s.number("attention.causal", 1) == 0, s.encoder():
+		return Embedding
+	default:
+		return Generative
+	}
+}
+
+// cacheBytesPerToken needs no case for latent attention, which files describe as one wide head.
+func (s shape) cacheBytesPerToken() int64 {
+	const bytesPerValue = 2
+	if s.number("block_count", 0) == 0 || s.recurrent() || s.encoder() {
+		return 0
+	}
+	width := s.headWidth("key") + s.headWidth("value")
+	// Most hybrids give a recurrent layer no heads; some instead attend in every nth layer.
+	interval := int64(1)
+	if s.architecture == "qwen3next" {
+		interval = 4
+	}
+	interval = s.number("full_attention_interval", interval)
+	var total int64
+	_, keyValue := s.heads()
+	for layer, heads := range keyValue {
+		if int64(layer+1)%interval == 0 {
+			total += heads * width * bytesPerValue
+		}
+	}
+	return total
+}
+
+// check refuses values on which the engine would abort. What it reports itself, such as an unknown
+// architecture or a missing key, is left to it.
+func (s shape) check() error {
+	for _, bound := range []struct {
+		name      string
+		low, high int64
+	}{
+		{"block_count", 1, maxLayers},
+		{"context_length", 1, math.MaxInt32},
+		{"embedding_length", 1, maxWidth},
+		{"attention.key_length", 0, maxWidth},
+		{"attention.value_length", 0, maxWidth},
+		{"expert_count", 0, maxExperts},
+		{"full_attention_interval", 1, maxLayers},
+		{"pooling_type", -1, poolingRank},
+	} {
+		if n := s.number(bound.name, bound.low); n < bound.low || n > bound.high {
+			return fmt.Errorf("%.80q is %d, outside %d to %d", s.key(bound.name), n, bound.low, bound.high)
+		}
+	}
+	if s.number("block_count", 0) == 0 {
+		return nil
+	}
+	if err := s.checkPerLayer(); err != nil {
+		return err
+	}
+	return cmp.Or(s.checkHeads(), s.checkExperts(), s.checkRope())
+}
+
+func (s shape) checkPerLayer() error {
+	layers := s.number("block_count", 0)
+	for _, name := range []string{"attention.head_count", "attention.head_count_kv", "feed_forward_length"} {
+		value := s.meta[s.key(name)]
+		if value.IsArray && (int64(value.Len) != layers || value.Type != header.Int32 && value.Type != header.Uint32) {
+			return fmt.Errorf("%.80q is not one integer for each of %d layers", s.key(name), layers)
+		}
+	}
+	return nil
+}
+
+func (s shape) checkHeads() error {
+	query, keyValue := s.heads()
+	if s.recurrent() {
+		return nil
+	}
+	if cmp.Or(query...) == 0 || cmp.Or(keyValue...) == 0 {
+		return errors.New("its attention head count is zero")
+	}
+	for layer, heads := range query {
+		shared := keyValue[layer]
+		if min(heads, shared) < 0 || max(heads, shared) > maxHeads || shared > 0 && heads%shared != 0 {
+			return fmt.Errorf("layer %d has a head count of %d, with %d for keys and values", layer, heads, shared)
+		}
+	}
+	if key, value := s.headWidth("key"), s.headWidth("value"); key == 0 || value == 0 {
+		return errors.New("its attention heads have no width")
+	}
+	return nil
+}
+
+// headWidth returns the length of one head's "key" or "value".
+func (s shape) headWidth(of string) int64 {
+	query, _ := s.heads()
+	return s.number("attention."+of+"_length", s.number("embedding_length", maxWidth)/max(1, cmp.Or(query...)))
+}
+
+func (s shape) checkExperts() error {
+	experts, used := s.number("expert_count", 0), s.number("expert_used_count", 0)
+	if used < 0 || used > experts || experts > 0 && used == 0 {
+		return fmt.Errorf("it uses %d of %d experts", used, experts)
+	}
+	groups, usedGroups := s.number("expert_group_count", 0), s.number("expert_group_used_count", 0)
+	if groups > 0 && groups >= experts || groups > 1 && (experts%groups != 0 || usedGroups < 1 || usedGroups >= groups) {
+		return fmt.Errorf("it uses %d of %d groups of %d experts", usedGroups, groups, experts)
+	}
+	return nil
+}
+
+func (s shape) checkRope() error {
+	key := s.key("rope.scaling.type")
+	if _, given := s.meta[key]; given && !slices.Contains([]string{"none", "linear", "yarn", "longrope"}, s.meta.Text(key)) {
+		return fmt.Errorf("its rope scaling type %.80q is unknown", s.meta.Text(key))
+	}
+	if n := s.number("rope.dimension_count", 0); n < 0 || !s.recurrent() && n > s.headWidth("key") {
+		return fmt.Errorf("its rope turns %d dimensions of a head that has %d", n, s.headWidth("key"))
+	}
+	return nil
+}

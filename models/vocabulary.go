@@ -1,0 +1,113 @@
+package models
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"verbatim/models/internal/header"
+)
+
+const (
+	tokensKey     = "tokenizer.ggml.tokens"
+	tokenTypesKey = "tokenizer.ggml.token_type"
+	tokenizerKey  = "tokenizer.ggml.model"
+)
+
+// GGUF's token types.
+const (
+	tokenUnknown = 2
+	tokenControl = 3
+	tokenByte    = 6
+)
+
+// defaultSpecials are the ids that the engine assumes, by tokenizer, where the file gives none.
+var defaultSpecials = map[string]map[string]int64{
+	"llama":  {"bos": 1, "eos": 2},
+	"plamo2": {"bos": 1, "eos": 2},
+	"gpt2":   {"bos": 11, "eos": 11},
+	"t5":     {"eos": 1, "unknown": 2},
+	"bert":   {"bos": 101, "unknown": 100, "seperator": 102}, //nolint:misspell // GGUF's spelling
+}
+
+func controlTokens(meta header.Metadata) []int32 {
+	var ids []int32
+	for id, kind := range meta[tokenTypesKey].Ints() {
+		if kind == tokenControl || kind == tokenUnknown {
+			ids = append(ids, int32(id))
+		}
+	}
+	return ids
+}
+
+// checkVocabulary refuses a vocabulary on which the engine would abort or read out of bounds.
+func checkVocabulary(meta header.Metadata) error {
+	tokens := meta[tokensKey]
+	model := meta.Text(tokenizerKey)
+	if !tokens.IsArray || len(tokens.Strings) == 0 || model == "none" || model == "no_vocab" {
+		return errors.New("it has no vocabulary")
+	}
+	if merges, ok := meta["tokenizer.ggml.merges"]; ok && (!merges.IsArray || merges.Type != header.String) {
+		return errors.New("tokenizer.ggml.merges is not an array of strings")
+	}
+	if model == "bert" && slices.Contains(meta[tokenTypesKey].Ints(), tokenByte) {
+		return errors.New("its WordPiece vocabulary has byte tokens")
+	}
+	return cmp.Or(
+		checkPerToken(meta, tokenTypesKey, header.Int32, header.Uint32),
+		checkPerToken(meta, "tokenizer.ggml.scores", header.Float32, header.Int32),
+		checkSpecials(meta),
+		checkDistinct(tokens.Strings),
+	)
+}
+
+func checkPerToken(meta header.Metadata, key string, types ...header.Type) error {
+	value, ok := meta[key]
+	switch size := meta[tokensKey].Len; {
+	case !ok:
+		return nil
+	case !value.IsArray || !slices.Contains(types, value.Type):
+		return fmt.Errorf("%s is not an array of 32-bit numbers", key)
+	case value.Len != size:
+		return fmt.Errorf("%s has %d entries for %d tokens", key, value.Len, size)
+	}
+	return nil
+}
+
+// checkSpecials checks the ids that the engine adds to prompts or stops at. Real files have stray
+// values for the others, such as padding, and the engine ignores those.
+func checkSpecials(meta header.Metadata) error {
+	model, size := meta.Text(tokenizerKey), int64(meta[tokensKey].Len)
+	defaults, known := defaultSpecials[model]
+	for _, name := range []string{"bos", "eos", "unknown", "seperator"} { //nolint:misspell // GGUF's spelling
+		key := "tokenizer.ggml." + name + "_token_id"
+		id, set := meta.Int(key)
+		if !set || id == math.MaxUint32 { // -1, for none
+			id, set = defaults[name]
+		}
+		if set && (id < 0 || id >= size) {
+			return fmt.Errorf("%s is %d, outside the vocabulary of %d tokens", key, id, size)
+		}
+		added, _ := meta.Int("tokenizer.ggml.add_" + name + "_token")
+		if !set && added != 0 && known && model != "bert" { // BERT ends a text with its separator
+			return fmt.Errorf("it adds a token to every prompt, but lacks %s", key)
+		}
+	}
+	return nil
+}
+
+func checkDistinct(tokens []string) error {
+	seen := make(map[string]struct{}, len(tokens))
+	for id, token := range tokens {
+		if token == "" { // the engine gives each of these a name of its own
+			continue
+		}
+		before := len(seen)
+		if seen[token] = struct{}{}; len(seen) == before {
+			return fmt.Errorf("token %d, %.80q, appears twice in the vocabulary", id, token)
+		}
+	}
+	return nil
+}
