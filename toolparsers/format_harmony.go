@@ -1,0 +1,104 @@
+package toolparsers
+
+import (
+	"regexp"
+	"strings"
+)
+
+// harmony is a series of messages, each a header, <|message|> and a body. The header's channel tells
+// reasoning from the answer, and its recipient makes the body a call's arguments.
+func harmony(p *probe) family {
+	const body = "<|message|>{arguments}"
+	var calls []string
+	for _, header := range []string{
+		"<|channel|>commentary to=functions.{name}",
+		" to=functions.{name}<|channel|>commentary",
+		"<|channel|>analysis to=functions.{name}",
+	} {
+		calls = append(calls, header+"{ }<|constrain|>json"+body, header+" json"+body, header+" code"+body, header+body)
+	}
+	return family{
+		signed: p.mentions("<|channel|>", "<|message|>"),
+		syntax: Syntax{
+			ReasoningOpen:  "<|channel|>analysis<|message|>",
+			ReasoningClose: "<|end|><|start|>assistant",
+			AnswerOpen:     "<|channel|>final<|message|>",
+			Call:           calls,
+			SingleCall:     true,
+			Triggers:       []string{"<|channel|>commentary to=", "<|channel|>analysis to=", " to=functions."},
+		},
+		closer: words("?<|call|> ?<|end|>"),
+		begin:  func(s *scanner) state { return channels{s}.atHeader },
+		rewrite: func(messages []Message) []Message {
+			for i, m := range messages {
+				if len(m.Calls) > 0 && m.Reasoning != "" { // the template refuses both beside a call
+					messages[i] = textAsReasoning(m)
+				}
+			}
+			return messages
+		},
+	}
+}
+
+const maxHeader = 2 * maxName
+
+var (
+	channelName   = regexp.MustCompile(`<\|channel\|>\s*(\w+)`)
+	recipientName = regexp.MustCompile(`(?:^|[\s>])to=([^\s<]+)`)
+)
+
+// channels reads harmony messages.
+type channels struct{ *scanner }
+
+func (c channels) atHeader() bool {
+	layout := c.span(maxSpace, isSpace)
+	_, v := c.from(layout).hasAny("<|channel|>", "<|start|>", "<|constrain|>", "<|message|>", "to=")
+	if v != yes {
+		return v == no && c.asText()
+	}
+	header, _, found := strings.Cut(c.in[:min(len(c.in), maxHeader)], "<|message|>")
+	switch {
+	case found:
+		c.take(len(header) + len("<|message|>"))
+		return c.open(header)
+	case len(c.in) >= maxHeader || c.ended || c.last && c.in[layout] != '<':
+		return c.asText()
+	}
+	return false // flush drops a header that was cut off
+}
+
+// asText reads on where a header should stand and none does.
+func (c channels) asText() bool {
+	if c.kind = Content; c.in == "" {
+		return false
+	}
+	c.pass(1)
+	return c.then(c.inBody)
+}
+
+func (c channels) open(header string) bool {
+	c.kind = Content
+	if m := channelName.FindStringSubmatch(header); m != nil && m[1] == "analysis" {
+		c.kind = Reasoning
+	}
+	if m := recipientName.FindStringSubmatch(header); m != nil && len(c.turn.Tools) > 0 {
+		// Other recipients are built-in tools, such as python, unless the client declared them.
+		if name, isFunction := strings.CutPrefix(m[1], "functions."); c.startCall(name, "", !isFunction) {
+			return c.then(readJSON(c.scanner, false))
+		}
+	}
+	return c.then(c.inBody)
+}
+
+func (c channels) inBody() bool {
+	const start = "<|start|>assistant"
+	at, length, v := c.search("<|end|>", "<|call|>", "<|return|>", start)
+	c.pass(at)
+	if v != yes {
+		return false
+	}
+	if c.has(start) != yes {
+		c.take(length)
+	}
+	return c.then(c.atHeader)
+}

@@ -1,0 +1,119 @@
+package toolparsers
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+)
+
+// plan is what Prepare has to do for one format on one template. The zero plan does nothing.
+type plan struct {
+	// Tools.
+	describeTools   bool // the template does not show them, or asks for another format
+	remindHowToCall bool // a client's system message displaces the template's instruction
+	needDescription bool // the template fails on a tool without one
+	noSystem        bool // the template refuses or loses a system message
+	lastSystemWins  bool
+
+	// Calls.
+	inlineCalls     bool // they are written into the content
+	stringArguments bool
+	wrapBroken      bool // arguments that are not an object fail or vanish
+	oneCall         bool // per message
+	textAsReasoning bool // text beside calls would land after their results
+
+	// Results.
+	rewriteResults bool
+	alternate      bool // the template refuses two user messages in a row
+
+	// carryReasoning, if set, puts a message's reasoning where the template reads it.
+	carryReasoning func(Message) Message
+}
+
+// makePlan probes the template. Each step renders through the plan so far.
+func (f *format) makePlan(p *probe) {
+	known := len(f.family.syntax.Call) > 0
+	form := p.argumentsFor(f.family.syntax)
+	own := !known || form != notShown || f.family.signed // the template was written for this format
+	if !known && !strings.Contains(p.called[asObject], sampleValue) && p.showsCalls() {
+		form = asString
+	}
+	f.plan.inlineCalls = known && (form == notShown || f.family.inline)
+	f.plan.stringArguments = form == asString
+	f.plan.describeTools = known && (!own || !p.showsTools())
+	f.planTools(p)
+	f.planCalls(p)
+	f.planReasoning(p)
+	if known {
+		f.plan.alternate = p.ask(sampleUser) == ""
+		loop := slices.Concat(sampleRound("", "1"), sampleRound("", "2"), []Message{{Role: "assistant", Content: sampleText}, sampleUser})
+		f.plan.rewriteResults = !own || f.plan.inlineCalls && f.family.result != nil ||
+			!containsAll(f.try(p, loop...), sampleResult+"1", sampleResult+"2")
+	}
+}
+
+// try renders the sample question and messages as Prepare would leave them.
+func (f *format) try(p *probe, messages ...Message) string {
+	return p.render(f.Prepare(Conversation{Messages: append([]Message{sampleUser}, messages...), Tools: sampleTools}))
+}
+
+func (f *format) planTools(p *probe) {
+	system, answer := Message{Role: "system", Content: sampleSystem}, Message{Role: "assistant", Content: sampleText}
+	withSystem := p.render(Conversation{Messages: []Message{system, sampleUser}, Tools: sampleTools})
+	f.plan.noSystem = !strings.Contains(withSystem, sampleSystem)
+	late := p.render(Conversation{Messages: []Message{system, sampleUser, answer, {Role: "system", Content: "probe_late"}, sampleUser}})
+	f.plan.lastSystemWins = strings.Contains(late, "probe_late") && !strings.Contains(late, sampleSystem)
+	if triggers := f.family.syntax.Triggers; len(triggers) > 0 && !f.plan.noSystem {
+		f.plan.remindHowToCall = strings.Contains(p.offered, triggers[0]) && !strings.Contains(withSystem, triggers[0])
+	}
+	terse := sampleTools[0]
+	terse.Definition = json.RawMessage(`{"type": "function", "function": {"name": "` + sampleName + `", "parameters": ` + sampleParameters + `}}`)
+	f.plan.needDescription = p.showsTools() && p.render(Conversation{Messages: []Message{sampleUser}, Tools: []Tool{terse}}) == ""
+}
+
+func (f *format) planCalls(p *probe) {
+	if !f.plan.inlineCalls && p.showsCalls() {
+		withText := f.try(p, sampleRound(sampleText, "1")...)
+		if len(f.family.syntax.Call) > 0 && !strings.Contains(withText, sampleValue) {
+			f.plan.inlineCalls = true
+		}
+		result := strings.Index(withText, sampleResult)
+		f.plan.textAsReasoning = result >= 0 && strings.Index(withText, sampleText) > result
+	}
+	if f.plan.inlineCalls {
+		f.plan.wrapBroken, f.plan.oneCall = true, f.family.syntax.SingleCall
+	} else if p.showsCalls() {
+		f.plan.oneCall = !containsAll(f.try(p, sampleRound("", "1", "2")...), sampleValue+"1", sampleValue+"2")
+		broken := sampleRound("", "1")
+		broken[0].Calls[0].Arguments = `{"probe_key": "` + sampleValue
+		f.plan.wrapBroken = !strings.Contains(f.try(p, broken...), sampleValue)
+	}
+}
+
+// planReasoning finds the first place where the template shows the reasoning of a call or of an answer.
+func (f *format) planReasoning(p *probe) {
+	round := sampleRound("", "1")
+	round[0].Reasoning = sampleThought
+	answer := Message{Role: "assistant", Content: sampleText, Reasoning: sampleThought}
+	shows := func(carry func(Message) Message, text string) bool {
+		f.plan.carryReasoning = carry
+		return strings.Contains(f.try(p, round...), text) || strings.Contains(f.try(p, answer, sampleUser), text)
+	}
+	for _, carry := range []func(Message) Message{nil, reasoningIn("thinking"), reasoningIn("reasoning"), reasoningIn("tool_plan")} {
+		if shows(carry, sampleThought) {
+			return
+		}
+	}
+	// Any template may print a list of parts; only the marker shows that it understood them.
+	if f.reasoning.close == "" || !shows(reasoningAsPart, sampleThought+f.reasoning.close) {
+		f.plan.carryReasoning = nil
+	}
+}
+
+func reasoningIn(field string) func(Message) Message {
+	return func(m Message) Message { return withField(m, field, quote(m.Reasoning)) }
+}
+
+func reasoningAsPart(m Message) Message {
+	return withField(m, "content", `[{"type": "thinking", "thinking": `+quote(m.Reasoning)+`}, {"type": "text", "text": `+quote(m.Content)+`}]`)
+}
