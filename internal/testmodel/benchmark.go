@@ -15,10 +15,11 @@ const (
 	benchmarkTokens = 151936
 	firstWord       = 259 // after the bytes and three control tokens
 
-	// benchmarkGain keeps each layer's output small beside the embedding. The next token then depends mostly on the
-	// current one, and sampled text wanders over the whole vocabulary. With more, the hidden state settles on one
-	// direction, the text repeats a few words, and speculation looks better than it is.
-	benchmarkGain = 0.1
+	// These gains keep the text from repeating, which would flatter speculation. Strong attention settles the
+	// hidden state on one direction, and so on a few words. Weak feed-forward layers leave it close to the
+	// embedding, which is also the output matrix, and then each word predicts the one before it.
+	attentionGain   = 0.1
+	feedForwardGain = 1
 )
 
 // BenchmarkTurnTokens is the number of tokens that the benchmark model's template adds to a lone user message.
@@ -30,6 +31,14 @@ const BenchmarkTurnTokens = len("user\n") + len("\n") + len("assistant\n") + 3
 func WriteBenchmark(path string) error {
 	return benchmarkFile(shape{
 		layers: 28, width: 1024, feedForward: 3072, heads: 16, kvHeads: 8, head: 128, context: 40960,
+	}).write(path)
+}
+
+// WriteMiniature writes a model of 40 MB with the benchmark model's vocabulary and habits, for counting tokens
+// where speed does not matter.
+func WriteMiniature(path string) error {
+	return benchmarkFile(shape{
+		layers: 8, width: 256, feedForward: 256, heads: 2, kvHeads: 1, head: 128, context: 40960,
 	}).write(path)
 }
 
@@ -89,9 +98,9 @@ func benchmarkFile(s shape) *file {
 				return gain / math.Sqrt(float64(cols))
 			})
 		}}
-		b.addAttention(benchmarkGain)
+		b.addAttention(attentionGain)
 		b.addHeadNorms()
-		b.addFeedForward(benchmarkGain)
+		b.addFeedForward(feedForwardGain)
 	}
 	return f
 }
