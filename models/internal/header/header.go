@@ -28,6 +28,9 @@ const (
 
 const defaultAlignment = 32
 
+// ErrCut marks a file that ends too early.
+var ErrCut = errors.New("is cut short")
+
 // File is the header of a GGUF file whose tensors all lie within it.
 type File struct {
 	Metadata
@@ -104,7 +107,7 @@ func (r *reader) claim(n uint64) bool {
 	case n > maxValueBytes || r.pos+n > maxHeaderBytes:
 		r.corrupt("an impossible length of %d at byte %d", n, r.pos)
 	case r.pos+n > r.size:
-		r.err = fmt.Errorf("is cut short: it ends inside its header, after %d bytes; download it again", r.size)
+		r.err = fmt.Errorf("%w: it ends inside its header, after %d bytes; download it again", ErrCut, r.size)
 	default:
 		r.pos += n
 	}
@@ -235,6 +238,6 @@ func (r *reader) checkLayout(f *File) {
 		end = t.offset + uint64(t.Bytes)
 	}
 	if need := align(r.pos) + end; len(f.Tensors) > 0 && need > r.size {
-		r.err = fmt.Errorf("is cut short: it has %d bytes, and its tensors need %d; download it again", r.size, need)
+		r.err = fmt.Errorf("%w: it has %d bytes, and its tensors need %d; download it again", ErrCut, r.size, need)
 	}
 }

@@ -1,0 +1,137 @@
+package convert
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"strings"
+
+	"verbatim/internal/gguf"
+)
+
+// planDecoder plans llama, qwen2 and qwen3, which differ only in biases, norms and the order of rotary rows.
+func (p *Plan) planDecoder(c config) error {
+	const fileTypeQ8 = 7
+	switch {
+	case strings.Contains(c.class(), "For") && !strings.HasSuffix(c.class(), "ForCausalLM"):
+		return unsupported("the class %q", c.class())
+	case cmp.Or(c.Activation, "silu") != "silu":
+		return unsupported("the activation %q", c.Activation)
+	case c.SlidingWindow:
+		return unsupported("sliding-window attention")
+	case c.ModelType == "qwen3" && c.AttentionBias:
+		return unsupported("qwen3 with attention biases")
+	}
+	c.KeyValueHeads, c.HeadWidth = cmp.Or(c.KeyValueHeads, c.Heads), cmp.Or(c.HeadWidth, c.Width/c.Heads)
+	if c.HeadWidth%2 != 0 || c.Heads%c.KeyValueHeads != 0 {
+		return unsupported("%d heads of %d dimensions on %d key heads", c.Heads, c.HeadWidth, c.KeyValueHeads)
+	}
+	p.Quant, p.prefix, p.ignored = "Q8_0", "model.", []string{"rotary_emb.inv_freq", "lm_head.weight"}
+	p.set("general.file_type", uint32(fileTypeQ8))
+	p.setOwn("attention.head_count_kv", uint32(c.KeyValueHeads))
+	p.setOwn("attention.key_length", uint32(c.HeadWidth))
+	p.setOwn("attention.value_length", uint32(c.HeadWidth))
+	p.setOwn("attention.layer_norm_rms_epsilon", cmp.Or(c.RMSEpsilon, 1e-6))
+	if err := p.planRope(c); err != nil {
+		return err
+	}
+	pooling, err := readPooling(p.source)
+	if err != nil {
+		return err
+	}
+	p.need(weight{"embed_tokens", "token_embd", []int{c.Vocabulary, c.Width}, gguf.Q8, 0}, false)
+	for layer := range c.Layers {
+		p.planDecoderLayer(c, layer)
+	}
+	p.need(weight{"norm", "output_norm", []int{c.Width}, gguf.F32, 0}, false)
+	if pooling != poolingNone {
+		p.setOwn("pooling_type", pooling)
+	} else if !c.Tied { // without this tensor the engine uses the embeddings
+		p.need(weight{"lm_head", "output", []int{c.Vocabulary, c.Width}, gguf.Q8, 0}, false)
+	}
+	return p.planBPE(c)
+}
+
+func (p *Plan) planDecoderLayer(c config, layer int) {
+	from, to := fmt.Sprintf("layers.%d.", layer), fmt.Sprintf("blk.%d.", layer)
+	norm := func(name, as string, width int) {
+		p.need(weight{from + name, to + as, []int{width}, gguf.F32, 0}, false)
+	}
+	linear := func(name, as string, rows, columns, rotary int, biased bool) {
+		p.need(weight{from + name, to + as, []int{rows, columns}, gguf.Q8, rotary}, biased)
+	}
+	queries, keys := c.Heads*c.HeadWidth, c.KeyValueHeads*c.HeadWidth
+	rotary, biased := 0, c.AttentionBias
+	switch c.ModelType {
+	case "llama":
+		rotary = c.HeadWidth
+	case "qwen2":
+		biased = true
+	case "qwen3":
+		norm("self_attn.q_norm", "attn_q_norm", c.HeadWidth)
+		norm("self_attn.k_norm", "attn_k_norm", c.HeadWidth)
+	}
+	isLlama := c.ModelType == "llama"
+	norm("input_layernorm", "attn_norm", c.Width)
+	linear("self_attn.q_proj", "attn_q", queries, c.Width, rotary, biased)
+	linear("self_attn.k_proj", "attn_k", keys, c.Width, rotary, biased)
+	linear("self_attn.v_proj", "attn_v", keys, c.Width, 0, biased)
+	linear("self_attn.o_proj", "attn_output", c.Width, queries, 0, isLlama && biased)
+	norm("post_attention_layernorm", "ffn_norm", c.Width)
+	linear("mlp.gate_proj", "ffn_gate", c.InnerWidth, c.Width, 0, isLlama && c.MLPBias)
+	linear("mlp.up_proj", "ffn_up", c.InnerWidth, c.Width, 0, isLlama && c.MLPBias)
+	linear("mlp.down_proj", "ffn_down", c.Width, c.InnerWidth, 0, isLlama && c.MLPBias)
+}
+
+// rope describes the rotary position embedding.
+type rope struct {
+	Type      string  `json:"rope_type"`
+	OldType   string  `json:"type"`
+	Theta     float64 `json:"rope_theta"`
+	Factor    float64 `json:"factor"`
+	Original  float64 `json:"original_max_position_embeddings"`
+	Low       float64 `json:"low_freq_factor"`
+	High      float64 `json:"high_freq_factor"`
+	Attention float64 `json:"attention_factor"`
+	Scale     float64 `json:"mscale"`
+	BetaFast  float64 `json:"beta_fast"`
+	BetaSlow  float64 `json:"beta_slow"`
+}
+
+func (r rope) plainYarn() bool {
+	return r.Attention == 0 && r.Scale == 0 && cmp.Or(r.BetaFast, 32) == 32 && cmp.Or(r.BetaSlow, 1) == 1
+}
+
+func (p *Plan) planRope(c config) error {
+	r := *cmp.Or(c.RopeScaling, c.RopeParameters, &rope{})
+	r.Theta = cmp.Or(r.Theta, c.RopeTheta, cmp.Or(c.RopeParameters, &r).Theta, 10000)
+	r.Original = cmp.Or(r.Original, float64(c.Positions))
+	p.setOwn("rope.dimension_count", uint32(c.HeadWidth))
+	p.setOwn("rope.freq_base", float32(r.Theta))
+	switch kind := cmp.Or(r.Type, r.OldType, "default"); {
+	case kind == "default":
+	case r.Factor >= 1 && (kind == "linear" || kind == "yarn" && r.plainYarn()):
+		p.setOwn("rope.scaling.type", kind)
+		p.setOwn("rope.scaling.factor", float32(r.Factor))
+		p.setOwn("rope.scaling.original_context_length", uint32(r.Original))
+	case r.Factor >= 1 && kind == "llama3" && c.ModelType == "llama" && r.High > r.Low:
+		divisors := r.llama3Divisors(c.HeadWidth)
+		p.computed = append(p.computed, gguf.Tensor{Name: "rope_freqs.weight", Shape: []int{len(divisors)}, Type: gguf.F32,
+			Data: func() ([]byte, error) { return appendRow(nil, divisors, gguf.F32) }})
+	default:
+		return unsupported("this %q rope scaling", kind)
+	}
+	return nil
+}
+
+// llama3Divisors returns what each frequency is divided by: slow ones by the factor, fast ones not at
+// all, and those between by a blend.
+func (r rope) llama3Divisors(headWidth int) []float32 {
+	divisors := make([]float32, headWidth/2)
+	for i := range divisors {
+		turns := r.Original / (2 * math.Pi * math.Pow(r.Theta, float64(2*i)/float64(headWidth)))
+		fast := min(1, max(0, (turns-r.Low)/(r.High-r.Low)))
+		divisors[i] = float32(1 / ((1-fast)/r.Factor + fast))
+	}
+	return divisors
+}
