@@ -16,7 +16,7 @@ var (
 	hubPrefix = regexp.MustCompile(`(?i)^(hf://|(https?://)?(www\.)?(hf|huggingface)\.co/)`)
 	repoID    = regexp.MustCompile(`^\w[\w.-]{0,95}/\w[\w.-]{0,95}$`)
 	pageOfHub = regexp.MustCompile(`^(?:blob|resolve|tree)/([^/]+)/?`)
-	quantName = regexp.MustCompile(`(?i)[-._/]((?:UD-)?(?:[IT]?Q\d(?:_(?:\d|K|X{0,2}[SML]|NL))*|BF16|FP?16|FP?32|[MN][XV]FP4))\b`)
+	quantName = regexp.MustCompile(`(?i)[-._/]((?:UD-)?(?:[IT]?Q\d(?:_(?:\d|K|X{0,2}[SML]|NL))*|BF16|FP?16|FP?32|[MN][XV]FP4))(?:\b|_)`)
 )
 
 // preferredQuants runs from the usual choice up in quality, then down, then to unquantized weights.
