@@ -1,0 +1,160 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// This file holds the scenarios that need more than a URL.
+
+func (s *session) bandwidth() error {
+	bytesPerSecond, err := memoryBandwidth()
+	if err == nil {
+		s.record(bandwidth, bytesPerSecond/1e9)
+		// Writing a token reads every weight once, since the embedding is also the output matrix.
+		s.record(writeEmpty, bytesPerSecond/float64(s.weightBytes))
+	}
+	return err
+}
+
+func (s *session) bareLoop() error {
+	cmd := exec.CommandContext(s.ctx, s.bare, "--model", s.model, "--threads", strconv.Itoa(s.threads),
+		"--prompt", strconv.Itoa(shortPrompt), "--write", strconv.Itoa(written))
+	var stderr strings.Builder
+	cmd.Stderr = &stderr
+	output, err := cmd.Output()
+	if err != nil {
+		return fmt.Errorf("%w: %s", err, stderr.String())
+	}
+	speed, err := strconv.ParseFloat(strings.TrimSpace(string(output)), 64)
+	if err == nil {
+		s.record(writeEmpty, speed)
+	}
+	return err
+}
+
+// restart sends the long prompt again to a new process. The saved cache is likely still in the page cache.
+func (s *session) restart() error {
+	if err := s.readLong(); err != nil {
+		return err
+	}
+	s.close()
+	flushWrites()
+	if err := s.open(); err != nil {
+		return err
+	}
+	again, err := s.chat(s.long.request)
+	if err == nil {
+		s.record(uncachedWait, s.long.reply.wait())
+		s.record(restartWait, again.wait())
+	}
+	return err
+}
+
+// memory gives every side the same small job, since llama-server's build reads a few tokens a second.
+func (s *session) memory() error {
+	if _, err := s.chat(s.fresh(64, 4)); err != nil {
+		return err
+	}
+	peak, err := peakMemory(s.running.process.Pid)
+	if err == nil {
+		s.record(memoryPeak, peak)
+	}
+	return err
+}
+
+// recordsFormat keeps a model in JSON for the whole reply. Random weights never pick a structural token by
+// themselves, so each of those is the slow case: a refused token and a search of the vocabulary.
+const recordsFormat = `{"type": "json_schema", "json_schema": {"name": "records", "strict": true, "schema": {
+	"type": "object", "required": ["records"], "additionalProperties": false,
+	"properties": {"records": {"type": "array", "minItems": 10, "items": {
+		"type": "object", "required": ["name", "kind", "count", "note", "done"], "additionalProperties": false,
+		"properties": {
+			"name": {"type": "string", "maxLength": 30},
+			"kind": {"type": "string", "enum": ["bug", "task", "idea"]},
+			"count": {"type": "integer", "minimum": 0, "maximum": 1000},
+			"note": {"type": "string", "maxLength": 120},
+			"done": {"type": "boolean"}}}}}}}}`
+
+// schema runs without speculation, which would draft the text that the schema forces and hide the cost.
+func (s *session) schema() error {
+	order := []metric{writeFree, writeSchema}
+	if s.round%2 == 1 {
+		slices.Reverse(order)
+	}
+	for _, m := range order {
+		r := s.fresh(shortPrompt, written)
+		if m == writeSchema {
+			r.ResponseFormat = json.RawMessage(recordsFormat)
+		}
+		answer, err := s.chat(r)
+		if err != nil {
+			return err
+		}
+		if m == writeSchema && !beginsJSON(answer.text) {
+			return fmt.Errorf("the constrained reply is not JSON: %.80q", answer.text)
+		}
+		if err := s.recordSpeed(m, answer); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// beginsJSON reports whether text is a JSON value, possibly cut short.
+func beginsJSON(text string) bool {
+	var value any
+	err := json.NewDecoder(strings.NewReader(text)).Decode(&value)
+	return err == nil || errors.Is(err, io.ErrUnexpectedEOF)
+}
+
+const (
+	prosePrompt   = "Write a long story about a lighthouse keeper who finds a letter."
+	rewritePrompt = "Here is inventory.py:\n\n```python\n" + `class Inventory:
+    def __init__(self):
+        self.items = {}
+
+    def add(self, name, quantity):
+        if quantity <= 0:
+            raise ValueError("quantity must be positive")
+        self.items[name] = self.items.get(name, 0) + quantity
+
+    def remove(self, name, quantity):
+        if self.items.get(name, 0) < quantity:
+            raise KeyError(f"not enough of {name}")
+        self.items[name] -= quantity
+
+    def total(self):
+        return sum(self.items.values())
+
+    def report(self):
+        for name, quantity in sorted(self.items.items()):
+            print(f"{name}: {quantity}")
+` + "```\n\nRename the class to Warehouse, and write out the whole file again with no other change."
+)
+
+// speculation runs on the real model. The rewrite is greedy, as an editing agent's is, so that both sides write
+// the same text. The prose is sampled, because greedy prose repeats itself.
+func (s *session) speculation() error {
+	prose, err := s.chat(s.request(written, message{"user", prosePrompt}))
+	if err != nil {
+		return err
+	}
+	proseErr := s.recordSpeed(writeProse, prose)
+	r := s.request(160, message{"user", rewritePrompt})
+	r.Temperature = 0
+	rewritten, err := s.chat(r)
+	if err != nil {
+		return err
+	}
+	if repeatedShare(rewritePrompt, rewritten.text) < 0.5 {
+		return fmt.Errorf("the model did not rewrite the file: %.80q", rewritten.text)
+	}
+	return errors.Join(proseErr, s.recordSpeed(writeRewrite, rewritten))
+}
