@@ -39,13 +39,12 @@ func newVocabulary(controls ...string) *vocabulary {
 	return v
 }
 
-// add returns the id of a token. One that exists keeps its kind.
-func (v *vocabulary) add(text string, kind int32) int {
+// add appends a token. One that exists keeps its id and kind.
+func (v *vocabulary) add(text string, kind int32) {
 	if _, exists := v.ids[text]; !exists {
 		v.ids[text] = len(v.texts)
 		v.texts, v.kinds = append(v.texts, text), append(v.kinds, kind)
 	}
-	return v.ids[text]
 }
 
 // describe writes the tokenizer's fields.
