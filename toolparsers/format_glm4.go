@@ -20,7 +20,6 @@ func glm4(p *probe) family {
 	return family{
 		signed: p.mentions("<tool_call>", "<arg_key>"),
 		syntax: Syntax{
-			Open:      "{_}",
 			Call:      []string{"<tool_call>{name}" + newline + "{arguments}</tool_call>"},
 			Separator: "{_}",
 			Triggers:  []string{"<tool_call>"},

@@ -17,8 +17,9 @@ func harmony(p *probe) family {
 	} {
 		calls = append(calls, header+"{ }<|constrain|>json"+body, header+" json"+body, header+" code"+body, header+body)
 	}
+	signed := p.mentions("<|channel|>", "<|message|>")
 	return family{
-		signed: p.mentions("<|channel|>", "<|message|>"),
+		signed: signed,
 		syntax: Syntax{
 			ReasoningOpen:  "<|channel|>analysis<|message|>",
 			ReasoningClose: "<|end|><|start|>assistant",
@@ -31,7 +32,7 @@ func harmony(p *probe) family {
 		begin:  func(s *scanner) state { return channels{s}.atHeader },
 		rewrite: func(messages []Message) []Message {
 			for i, m := range messages {
-				if len(m.Calls) > 0 && m.Reasoning != "" { // the template refuses both beside a call
+				if signed && len(m.Calls) > 0 && m.Reasoning != "" { // the template refuses both beside a call
 					messages[i] = textAsReasoning(m)
 				}
 			}

@@ -7,7 +7,7 @@ func pythonic(p *probe) family {
 	liquid := containsAll(p.offered, "List of tools:") && (!p.showsCalls() || p.writes(start))
 	syntax := Syntax{Open: "[", Call: []string{"{name}({arguments})"}, Separator: ",{ }", Close: "]", Values: PythonValues, Bare: true}
 	if liquid || p.mentions(start) || p.HasToken(start) {
-		syntax.Open, syntax.Close, syntax.Triggers, syntax.Bare = start+"[", "]"+end, []string{start}, false
+		syntax.Open, syntax.Close, syntax.Triggers = start+"[", "]"+end, []string{start}
 	}
 	return family{
 		signed: liquid || p.mentions("<|python_start|>"),

@@ -1,7 +1,6 @@
 package toolparsers
 
 import (
-	"encoding/json"
 	"slices"
 	"strings"
 )
@@ -16,10 +15,7 @@ func (f *format) offerTools(messages []Message, tools []Tool) Conversation {
 	case f.plan.remindHowToCall && startsWithSystem(messages):
 		messages = f.instruct(messages, f.howToCall())
 	}
-	if f.plan.needDescription {
-		tools = withDescriptions(tools)
-	}
-	return Conversation{Messages: messages, Tools: tools}
+	return Conversation{Messages: messages, Tools: f.plan.repairTools(tools)}
 }
 
 func startsWithSystem(messages []Message) bool {
@@ -76,23 +72,4 @@ func bareDefinitions(tools []Tool) string {
 		definitions[i] = bareDefinition(tool)
 	}
 	return "[" + strings.Join(definitions, ", ") + "]"
-}
-
-// withDescriptions gives an empty description to the tools that have none.
-func withDescriptions(tools []Tool) []Tool {
-	tools = slices.Clone(tools)
-	for i, tool := range tools {
-		if tool.Description != "" {
-			continue
-		}
-		var fields []string
-		for _, m := range members(bareDefinition(tool)) {
-			if m.key != "description" {
-				fields = append(fields, quote(m.key)+": "+m.value)
-			}
-		}
-		fields = slices.Insert(fields, min(1, len(fields)), `"description": ""`)
-		tools[i].Definition = json.RawMessage(`{"type": "function", "function": {` + strings.Join(fields, ", ") + `}}`)
-	}
-	return tools
 }

@@ -12,6 +12,7 @@ type plan struct {
 	describeTools   bool // the template does not show them, or asks for another format
 	remindHowToCall bool // a client's system message displaces the template's instruction
 	needDescription bool // the template fails on a tool without one
+	plainTypes      bool // the template recurses for ever on a type that it has no Python name for
 	noSystem        bool // the template refuses or loses a system message
 	lastSystemWins  bool
 
@@ -66,6 +67,7 @@ func (f *format) planTools(p *probe) {
 	if triggers := f.family.syntax.Triggers; len(triggers) > 0 && !f.plan.noSystem {
 		f.plan.remindHowToCall = strings.Contains(p.offered, triggers[0]) && !strings.Contains(withSystem, triggers[0])
 	}
+	f.plan.plainTypes = p.mentions("json_to_python_type") // not safe to find out by rendering
 	terse := sampleTools[0]
 	terse.Definition = json.RawMessage(`{"type": "function", "function": {"name": "` + sampleName + `", "parameters": ` + sampleParameters + `}}`)
 	f.plan.needDescription = p.showsTools() && p.render(Conversation{Messages: []Message{sampleUser}, Tools: []Tool{terse}}) == ""

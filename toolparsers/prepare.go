@@ -56,7 +56,7 @@ func (f *format) placeCalls(m Message, earlier int) Message {
 	}
 	if f.plan.inlineCalls {
 		s := f.family.syntax
-		if s.Bare && m.Content != "" {
+		if s.writesUnmarked() && m.Content != "" {
 			m.Content += "\n"
 		}
 		m.Content += s.writeCalls(s.Call[0], m.Calls, earlier)

@@ -116,7 +116,9 @@ func (p *probe) hasForeignFormat() bool { return p.mentions("<use_mcp_tool>") }
 
 // printsRoles tells whether the template writes any role that it is given.
 func (p *probe) printsRoles() bool {
-	return containsAll(p.ask(Message{Role: "probe_role", Content: sampleText}), "probe_role", sampleText)
+	odd := Message{Role: "probe_role", Content: sampleText}
+	prompt := p.render(Conversation{Messages: []Message{odd, sampleUser, odd, odd}})
+	return strings.Count(prompt, odd.Role) == 3 && strings.Count(prompt, odd.Content) == 3
 }
 
 func squeeze(text string) string { return strings.Join(strings.Fields(text), "") }
@@ -124,7 +126,7 @@ func squeeze(text string) string { return strings.Join(strings.Fields(text), "")
 // argumentsFor tells in which form, if any, the template takes a call to write it in this syntax, layout aside.
 func (p *probe) argumentsFor(s Syntax) argumentsForm {
 	lead := ""
-	if s.Bare { // an unmarked call must begin the turn, or it may stand inside another format's markers
+	if s.writesUnmarked() { // an unmarked call must begin the turn, or it may stand inside another format's markers
 		const enough = 16
 		lead = squeeze(p.offered)
 		lead = lead[max(0, len(lead)-enough):]

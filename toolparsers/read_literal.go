@@ -43,7 +43,7 @@ func readLiteral(dialect Values) reader {
 			l.push('=', '{', wantKey)
 		}
 		return func() bool {
-			n, v := l.read(s.window)
+			n, v := l.read(s.in)
 			s.take(n)
 			s.writeArguments(string(l.out))
 			l.out = l.out[:0]
@@ -56,9 +56,10 @@ func readLiteral(dialect Values) reader {
 	}
 }
 
-// read consumes what it can of the window. The verdict is yes once the value is complete.
-func (l *literal) read(w window) (int, verdict) {
-	at := 0
+// read consumes what it can of in. The verdict is yes once the value is complete. It never guesses at an
+// unfinished key, escape or quote, even at the end of a reply.
+func (l *literal) read(in string) (int, verdict) {
+	w, at := window{in: in}, 0
 	for l.want != wantNothing {
 		if at == len(w.in) {
 			return at, maybe

@@ -85,14 +85,16 @@ func (c *taggedCall) inValue() bool {
 			c.value.add(c.take(1))
 		case yes:
 			c.take(layout + m.length)
-			if !c.value.end() {
-				return c.abandon()
-			}
+			c.value.end()
 			return c.then(c.atKey)
 		}
 	}
 	return false
 }
+
+// minStructure is how much of an array or object must be valid before it is sent. A value that fails
+// earlier is sent as a string; one that fails later goes on as the model wrote it.
+const minStructure = 32
 
 // taggedValue turns one raw value into JSON. Where the schema allows a string and something else, the
 // value is held for as long as it could be the other.
@@ -113,19 +115,26 @@ func (v *taggedValue) add(text string) {
 		v.write(string(appendEscaped(nil, text)))
 		return
 	}
+	if v.committed && v.broken {
+		v.write(text)
+		return
+	}
 	if !v.committed {
 		v.raw = append(v.raw, text...)
 	}
 	v.convert(text)
 	found := typeOfJSON(v.literal.out)
 	allowsString := v.types&stringType != 0
-	if !allowsString && found&(arrayType|objectType) != 0 {
+	if !allowsString && found&v.types&(arrayType|objectType) != 0 && len(v.literal.out) >= minStructure {
 		v.committed = true
 	}
 	switch {
 	case v.committed:
 		v.write(string(v.literal.out))
 		v.literal.out = v.literal.out[:0]
+		if v.broken {
+			v.write(string(v.literal.word) + v.unread)
+		}
 	case v.broken || v.types == stringType || allowsString && found != 0 && found&v.types&^stringType == 0:
 		v.becomeString()
 	}
@@ -137,7 +146,7 @@ func (v *taggedValue) convert(text string) {
 		return
 	}
 	v.unread += text
-	n, result := v.literal.read(window{in: v.unread})
+	n, result := v.literal.read(v.unread)
 	if v.unread = v.unread[n:]; result == yes {
 		v.unread = strings.TrimLeft(v.unread, spaces)
 	}
@@ -149,20 +158,18 @@ func (v *taggedValue) becomeString() {
 	v.write(string(appendEscaped([]byte{'"'}, string(v.raw))))
 }
 
-// end finishes the value, and tells whether what was written is whole.
-func (v *taggedValue) end() bool {
+func (v *taggedValue) end() {
+	if v.committed {
+		return
+	}
 	if !v.isString {
 		v.convert(" ") // ends a number or keyword
 		whole := !v.broken && v.literal.want == wantNothing
-		if v.committed {
-			return whole
-		}
 		if whole && (v.types&stringType == 0 || typeOfJSON(v.literal.out)&v.types&^stringType != 0) {
 			v.write(string(v.literal.out))
-			return true
+			return
 		}
 		v.becomeString()
 	}
 	v.write(`"`)
-	return true
 }

@@ -137,9 +137,17 @@ func Detect(m Model) Format {
 		}
 	}
 	if p.knowsTools() {
-		return newFormat(unknownName, family{}, p)
+		return newFormat(unknownName, unknown(p), p)
 	}
 	return newFormat("hermes", hermes(p), p)
+}
+
+// unknown reads no calls. It drops only the marker with which Apriel ends an answer that follows reasoning.
+func unknown(p *probe) family {
+	if end := "[END FINAL RESPONSE]"; p.mentions(end) {
+		return family{noise: []string{end}}
+	}
+	return family{}
 }
 
 // format is a built-in Format. It does not change after newFormat.

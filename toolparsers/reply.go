@@ -15,6 +15,7 @@ var reasoningMarkers = []pair{
 	{"<|channel>thought", "<channel|>"},
 	{"<seed:think>", "</seed:think>"},
 	{"<|inner_prefix|>", "<|inner_suffix|>"},
+	{"Here are my reasoning steps:", "[BEGIN FINAL RESPONSE]"},
 	{"<think>", "</think>"},
 }
 

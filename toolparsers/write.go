@@ -30,6 +30,11 @@ func (s Syntax) published() Syntax {
 	return s
 }
 
+// writesUnmarked tells whether writeCalls begins without a marker.
+func (s Syntax) writesUnmarked() bool {
+	return s.Bare && (len(s.Triggers) == 0 || !strings.HasPrefix(s.Open, s.Triggers[0]))
+}
+
 // writeCalls spells calls as the model would, in one of the Call patterns, numbered from first.
 func (s Syntax) writeCalls(form string, calls []Call, first int) string {
 	usual := func(p string) string { return strings.ReplaceAll(usualSpace.ReplaceAllString(p, "$1"), "{_}", "") }
