@@ -88,7 +88,7 @@ func (s *server) awaitReady(ctx context.Context, path string) error {
 		return err
 	}
 	for {
-		if response, err := http.DefaultClient.Do(probe); err == nil {
+		if response, err := client.Do(probe); err == nil {
 			response.Body.Close()
 			if response.StatusCode == http.StatusOK {
 				return nil
@@ -109,7 +109,6 @@ func (s *server) stop() {
 	if s.process == nil {
 		return
 	}
-	http.DefaultClient.CloseIdleConnections()
 	_ = s.process.Signal(syscall.SIGTERM)
 	select {
 	case <-s.exited:

@@ -5,6 +5,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strings"
 )
 
 // The sides that figures belong to, besides each --url.
@@ -79,7 +80,7 @@ func (r *results) record(f figure, round int, value float64) {
 }
 
 func (r *results) fail(side, work string, round int, err error) {
-	failure := fmt.Sprintf("round %d, %s, %s: %v", round+1, side, work, err)
+	failure := fmt.Sprintf("round %d, %s, %s: %s", round+1, side, work, strings.Join(strings.Fields(err.Error()), " "))
 	r.failures = append(r.failures, failure)
 	fmt.Fprintln(r.progress, "FAILED:", failure)
 }

@@ -14,7 +14,8 @@ import (
 	"time"
 )
 
-const requestTimeout = 15 * time.Minute
+// client opens a connection for each request, since llama-server closes one after a stream without saying so.
+var client = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: 15 * time.Minute}
 
 type message struct {
 	Role    string `json:"role"`
@@ -60,8 +61,6 @@ func (r reply) wait() float64 { return r.first().Sub(r.sent).Seconds() }
 
 // chat sends a request and reads its stream. With an error, the reply holds what had arrived.
 func (s *server) chat(ctx context.Context, r request) (reply, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
 	r.Model, r.Stream, r.StreamOptions = s.model, true, json.RawMessage(`{"include_usage":true}`)
 	body, err := json.Marshal(r)
 	if err != nil {
@@ -73,7 +72,7 @@ func (s *server) chat(ctx context.Context, r request) (reply, error) {
 	}
 	post.Header.Set("Content-Type", "application/json")
 	sent := time.Now()
-	response, err := http.DefaultClient.Do(post)
+	response, err := client.Do(post)
 	if err != nil {
 		return reply{}, err
 	}
