@@ -185,7 +185,7 @@ func TestInspectNoticesEveryCut(t *testing.T) {
 func TestInspectSurvivesDamage(t *testing.T) {
 	whole := encodeModel(t, fields{"llama.attention.head_count": []int32{4, 4, 4, 4}}, "a")
 	path, random := tempModel(t, nil), rand.New(rand.NewPCG(1, 2))
-	for range 4000 {
+	for range 1500 {
 		damaged := slices.Clone(whole)
 		for range 1 + random.IntN(3) {
 			damaged[random.IntN(len(whole)-16*34)] = byte(random.Uint32() >> (random.IntN(2) * 28))

@@ -4,13 +4,13 @@ import "testing"
 
 func TestParseReference(t *testing.T) {
 	for text, want := range map[string]string{
-		"o/r.1": "", " o/r.1/ ": "", "o/r.1:": "", "o/r.1:latest": "", "hf://o/r.1": "",
+		"o/r.1": "", "o/r.1/": "", "o/r.1:": "", "o/r.1:latest": "", "hf://o/r.1": "",
 		"hf.co/o/r.1:q8_0":                       "q8_0",
 		"https://huggingface.co/o/r.1/tree/main": "",
 		"o/r.1/a.gguf":                           "a.gguf",
 		"https://www.HuggingFace.co/o/r.1/resolve/main/d/a%20b.gguf?download=true": "d/a b.gguf",
 	} {
-		if got, err := parseReference(text); err != nil || got != (reference{"o/r.1", want}) {
+		if got, err := parseReference(" " + text + "\n"); err != nil || got != (reference{"o/r.1", want}) {
 			t.Errorf("%q: got %+v, %v", text, got, err)
 		}
 	}
