@@ -164,7 +164,7 @@ func (b *bench) report() error {
 func (b *bench) setup() string {
 	hardware := strings.TrimSpace(processorName() + " " + runtime.GOOS + "/" + runtime.GOARCH)
 	text := fmt.Sprintf("%s (%s). Rounds: %d. Threads: %d. %d slots, %d tokens of context (one pool; for Ollama, each slot). "+
-		"%s has %.0f MB of random weights; the real model is %s.",
+		"Otherwise each server has its defaults. %s has %.0f MB of random weights; the real model is %s.",
 		hardware, strings.Join(machine.VectorUnits(), ", "), b.rounds, b.threads, slots, contextSize,
 		filepath.Base(b.model), float64(b.weightBytes)/1e6, b.realModel)
 	if extra := slices.Concat(b.serverArgs, b.ollamaEnv); len(extra) > 0 {
