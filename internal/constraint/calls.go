@@ -2,7 +2,6 @@ package constraint
 
 import (
 	"errors"
-	"slices"
 	"strings"
 
 	"verbatim/internal/grammar"
@@ -66,14 +65,15 @@ func (r *reply) compileTools(compiler *grammar.Compiler) error {
 // calling tells how one run of calls is matched.
 type calling struct {
 	undeclared bool                            // any name may be called
+	bare       bool                            // no trigger came first, so the first name must be a declared one
 	afterName  func(grammar.Rule) grammar.Rule // wraps what follows a declared name, or is nil
 }
 
-// call matches one call in any of the given patterns.
-func (r *reply) call(patterns []string, how calling) grammar.Rule {
+// call matches one call.
+func (r *reply) call(how calling, undeclared bool) grammar.Rule {
 	var options []grammar.Rule
-	for _, pattern := range patterns {
-		if how.undeclared {
+	for _, pattern := range r.Syntax.Call {
+		if undeclared {
 			options = append(options, compilePattern(pattern, r.undeclared))
 		}
 		head, tail, _ := strings.Cut(pattern, namePlaceholder)
@@ -98,45 +98,12 @@ func (r *reply) call(patterns []string, how calling) grammar.Rule {
 
 func (r *reply) isSingle() bool { return r.SingleCall || r.Syntax.SingleCall }
 
-// enclose matches a first call, any further ones, and the patterns around them.
-func (r *reply) enclose(open string, first, further grammar.Rule, closer string) grammar.Rule {
-	if r.isSingle() {
-		return grammar.Sequence(frame(open), first, frame(closer))
-	}
-	return grammar.Sequence(frame(open), first, grammar.Repeat(grammar.Sequence(frame(r.Syntax.Separator), further)), frame(closer))
-}
-
-// calls matches a run of calls as the syntax gives it.
+// calls matches a run of calls and the patterns around it.
 func (r *reply) calls(how calling) grammar.Rule {
-	call := r.call(r.Syntax.Call, how)
-	return r.enclose(r.Syntax.Open, call, call, r.Syntax.Close)
-}
-
-// bareCalls matches the calls that may begin an answer without a trigger.
-func (r *reply) bareCalls(afterName func(grammar.Rule) grammar.Rule) grammar.Rule {
-	s, how := r.Syntax, calling{afterName: afterName}
-	if !s.Bare {
-		return grammar.Choice()
+	s := r.Syntax
+	parts := []grammar.Rule{frame(s.Open), r.call(how, how.undeclared && !how.bare)}
+	if !r.isSingle() {
+		parts = append(parts, grammar.Repeat(grammar.Sequence(frame(s.Separator), r.call(how, how.undeclared))))
 	}
-	open, patterns, closer := r.unmarked(s.Open), slices.Clone(s.Call), s.Close
-	if s.Open == "" {
-		for i, pattern := range patterns {
-			patterns[i] = r.unmarked(pattern)
-		}
-	}
-	if i := strings.IndexByte(closer, '<'); open != s.Open && i >= 0 {
-		closer = closer[:i] // the marker that would have answered the trigger
-	}
-	slices.Sort(patterns)
-	return r.enclose(open, r.call(slices.Compact(patterns), how), r.call(s.Call, how), closer)
-}
-
-// unmarked removes the marker that a pattern begins with, if it is a trigger's.
-func (r *reply) unmarked(pattern string) string {
-	for _, trigger := range r.Syntax.Triggers {
-		if marker := trigger[:strings.LastIndexByte(trigger, '>')+1]; marker != "" && strings.HasPrefix(pattern, marker) {
-			return pattern[len(marker):]
-		}
-	}
-	return pattern
+	return grammar.Sequence(append(parts, frame(s.Close))...)
 }

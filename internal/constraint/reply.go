@@ -68,9 +68,19 @@ func (r *reply) reasoning(body grammar.Rule) grammar.Rule {
 	exits := r.exits(func() grammar.Rule { return grammar.Sequence(r.calls(calling{}), grammar.Margin) })
 	for i := range exits {
 		exits[i].Tentative = r.Choice != None
+		if r.hasChannels() {
+			exits[i].Then = nil
+		}
 	}
 	owesNothing := r.Choice != Required && r.answer == nil
 	return grammar.Free(owesNothing, append(exits, grammar.Exit{Marker: r.Syntax.ReasoningClose, Then: body})...)
+}
+
+// hasChannels reports whether reasoning and calls are messages under the same kind of header. A call
+// then cannot stand inside the reasoning.
+func (r *reply) hasChannels() bool {
+	header, rest, _ := strings.Cut(r.Syntax.ReasoningOpen, ">")
+	return rest != "" && slices.ContainsFunc(r.triggers, func(trigger string) bool { return strings.HasPrefix(trigger, header+">") })
 }
 
 // exits returns an exit to calls for each trigger, or refusals if none is allowed.
@@ -102,8 +112,7 @@ func (r *reply) body() grammar.Rule {
 	if r.Choice == None || len(r.tools) == 0 {
 		return answer
 	}
-	calls := grammar.Choice(r.calls(calling{afterName: grammar.Commit}), r.bareCalls(grammar.Commit))
-	return grammar.Choice(answer, grammar.Sequence(margin, calls, margin))
+	return grammar.Choice(answer, grammar.Sequence(margin, r.calls(calling{afterName: grammar.Commit}), margin))
 }
 
 // prose is free text with calls in it. A call is matched beside the text until it has spelled a declared
@@ -117,9 +126,12 @@ func (r *reply) prose() grammar.Rule {
 	text.Rule = grammar.Free(true, r.exits(func() grammar.Rule {
 		return grammar.Sequence(r.calls(calling{undeclared: true, afterName: grammar.Commit}), after)
 	})...)
-	afterName := grammar.Commit
-	if r.Choice == None {
-		afterName = grammar.Forbid
+	if !r.Syntax.Bare {
+		return text
 	}
-	return grammar.Choice(text, grammar.Sequence(grammar.Margin, r.bareCalls(afterName), after))
+	bare := calling{undeclared: true, bare: true, afterName: grammar.Commit}
+	if r.Choice == None {
+		bare.afterName = grammar.Forbid
+	}
+	return grammar.Choice(text, grammar.Sequence(grammar.Margin, r.calls(bare), after))
 }

@@ -20,6 +20,7 @@ const (
 type dfa struct {
 	edges    [][]edge // by state, sorted
 	shortest []int32  // by state, the characters still needed: 0 where a string may end, or unbounded
+	list     []string // all the strings, if the set was made from a list
 }
 
 type span struct{ lo, hi rune }
@@ -31,6 +32,7 @@ type edge struct {
 
 var (
 	anyRune   = span{0, unicode.MaxRune}
+	noString  = &dfa{edges: [][]edge{nil}, shortest: []int32{unbounded}}
 	anyString = &dfa{
 		edges:    [][]edge{{{span{0, firstSurrogate - 1}, 0}, {span{lastSurrogate + 1, unicode.MaxRune}, 0}}},
 		shortest: []int32{0},
@@ -129,7 +131,25 @@ func intersect(b *budget, x, y *dfa) *dfa {
 	case y == anyString:
 		return x
 	}
-	return filter(b, x, y, true)
+	if y.list != nil && (x.list == nil || len(y.list) < len(x.list)) {
+		x, y = y, x
+	}
+	if x.list == nil {
+		return filter(b, x, y, true)
+	}
+	var common []string
+	for _, s := range x.list {
+		if b.spend(1 + len(s)/16); (language{y, 0, unbounded}).has(s) {
+			common = append(common, s)
+		}
+	}
+	switch len(common) {
+	case 0:
+		return noString
+	case len(x.list):
+		return x
+	}
+	return oneOfStrings(b, common)
 }
 
 // filter returns the strings of x that are, or are not, in y. It is nil if that takes too many states.
@@ -177,7 +197,7 @@ func oneOfStrings(b *budget, list []string) *dfa {
 	slices.Sort(list)
 	list = slices.Compact(list)
 	type prefix struct{ lo, hi, size int } // list[lo:hi] share size bytes
-	return explore(b, unbounded, prefix{0, len(list), 0}, func(p prefix, add func(span, prefix)) bool {
+	d := explore(b, unbounded, prefix{0, len(list), 0}, func(p prefix, add func(span, prefix)) bool {
 		b.spend((p.hi - p.lo) / 8)
 		ends := p.lo < p.hi && len(list[p.lo]) == p.size
 		if ends {
@@ -194,6 +214,8 @@ func oneOfStrings(b *budget, list []string) *dfa {
 		}
 		return ends
 	})
+	d.list = list
+	return d
 }
 
 func runeAt(s string, offset int) rune {

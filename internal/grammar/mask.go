@@ -7,7 +7,7 @@ import (
 )
 
 // maxWork bounds the steps spent on one mask to a few milliseconds. Past it, a token of several bytes is
-// offered only if its way is already known; the text can still go on by shorter ones.
+// offered only if its way is already known, and past twice as much the first tokens found have to do.
 const maxWork = 200_000
 
 // stringRule is a rule that has positions inside a string.
@@ -133,7 +133,7 @@ func (m *Machine) walk(nodes trie, from *state, allowed bitset) (whole bool) {
 		next := path[node.depth].known(node.b)
 		switch {
 		case next != nil:
-		case node.depth == 0 || m.work < maxWork:
+		case m.work < maxWork || node.depth == 0 && (m.work < 2*maxWork || allowed.isEmpty()):
 			next = m.after(path[node.depth], node.b)
 		default:
 			next, whole = refused, false

@@ -6,8 +6,9 @@ import (
 )
 
 const (
-	maxKeyLength = 256  // of a key that the schema does not declare
-	maxExtraKeys = 2048 // of one object, since each new key is compared with them all
+	maxKeyLength     = 256  // of a key that the schema does not declare
+	maxBareKeyLength = 64   // of such a key without quotes
+	maxExtraKeys     = 2048 // of one object, since each new key is compared with them all
 )
 
 // layout is the punctuation of an object.
@@ -59,7 +60,7 @@ func (o *object) step(x *stepper, f frame) {
 		o.stepKey(x, f)
 		return
 	}
-	if f.phase != afterComma && o.isComplete(f) {
+	if f.phase != afterComma && f.count >= o.min && o.hasRequired(f) {
 		x.enter(o.close, f.up)
 	}
 	// Having offered a comma, a mask must offer a key.
@@ -81,13 +82,13 @@ func (o *object) step(x *stepper, f frame) {
 	}
 }
 
-func (o *object) isComplete(f frame) bool {
+func (o *object) hasRequired(f frame) bool {
 	for i := range len(o.required) {
 		if i >= len(f.seen) || o.required[i]&^f.seen[i] != 0 {
 			return false
 		}
 	}
-	return f.count >= o.min
+	return true
 }
 
 func (o *object) isAvailable(f frame, i int) bool {
@@ -160,7 +161,7 @@ func (o *object) taken(x *stepper, f frame, s span) int {
 
 // offersExtra reports whether the key at f may become an undeclared one.
 func (o *object) offersExtra(f frame, mode mode) bool {
-	steer := mode == steering && o.unlisted && f.phase == inKey && f.pending == ""
+	steer := mode == steering && f.phase == inKey && f.pending == "" && (o.unlisted || !o.hasRequired(f))
 	return f.at >= 0 && (!steer || !o.hasDeclared(nil, f, f.text, anyRune, true))
 }
 

@@ -3,6 +3,7 @@ package grammar
 import (
 	"cmp"
 	"encoding/binary"
+	"fmt"
 	"maps"
 	"slices"
 )
@@ -128,6 +129,9 @@ func (d *document) solve() {
 		for _, term := range terms {
 			n.shapes = append(n.shapes, d.shape(term))
 		}
+		if n.shapes = d.joinConstants(n.shapes); len(n.shapes) > maxReadings {
+			fail(n.schemas[0].path, fmt.Sprintf("more than %d alternatives are too complex to enforce", maxReadings))
+		}
 	}
 	for _, s := range d.allShapes {
 		d.applyNames(s)
@@ -171,6 +175,34 @@ func (d *document) shape(term []*facts) *shape {
 		d.mergeObjects(s, term)
 	}
 	return s
+}
+
+// joinConstants makes one shape of all that only list strings and numbers, as an enum with a description
+// for each value does.
+func (d *document) joinConstants(shapes []*shape) []*shape {
+	const numberTypes = integerType | fractionType
+	var others []*shape
+	var texts, numerals []string
+	joined := &shape{}
+	for _, s := range shapes {
+		switch {
+		case s.types == stringType && s.strings.list != nil && s.strings.max == unbounded:
+			texts = append(texts, s.strings.list...)
+		case s.types != 0 && s.types&^numberTypes == 0 && s.numbers.list != nil:
+			numerals = append(numerals, s.numbers.list...)
+		default:
+			others = append(others, s)
+			continue
+		}
+		d.budget.spend(1 + (len(texts)+len(numerals))/1024)
+		joined.path, joined.types = s.path, joined.types|s.types
+	}
+	if len(shapes)-len(others) < 2 {
+		return shapes
+	}
+	joined.strings = language{oneOfStrings(&d.budget, texts), 0, unbounded}
+	joined.numbers = language{oneOfStrings(&d.budget, numerals), 0, unbounded}
+	return append(others, joined)
 }
 
 func (d *document) narrow(set *dfa, by []keywordSet) *dfa {

@@ -20,14 +20,17 @@ const (
 	// sketching looks one token ahead, so it forgets what a token cannot reach: far limits, and the text of
 	// a new key. Far fewer states are then distinct.
 	sketching
-	// steering also leaves out what a model should write only unprompted: the start of reasoning, keys that
-	// the schema does not mention, and needless escapes.
+	// steering also leaves out what a model should write only unprompted: the start of reasoning, needless
+	// escapes, and undeclared keys unless the schema asks for them and has all that it requires.
 	steering
 )
 
 // maxReadings bounds how many readings of an ambiguous text are followed. Each can be completed by itself,
 // so dropping some narrows the choice but leaves the output valid.
 const maxReadings = 512
+
+// mergeDepth is how far down readings are joined. One step pushes fewer frames than this.
+const mergeDepth = 6
 
 // stepper offers one symbol to a set of frames and collects what follows.
 type stepper struct {
@@ -53,11 +56,14 @@ func (x *stepper) byteText() string { return byteTexts[x.symbol] }
 
 func (x *stepper) emit(f frame) { x.out = append(x.out, f) }
 
-func (x *stepper) emitStack(s *stack) {
-	for ; s.rule == (fork{}); s = s.up {
-		x.emitStack(s.link)
+func (x *stepper) emitStack(s *stack) { x.out = appendForks(x.out, s) }
+
+// appendForks appends the frames that s stands for: its own, or those of a fork's branches.
+func appendForks(frames []frame, s *stack) []frame {
+	for ; s.rule == (fork{}) && len(frames) < maxReadings; s = s.up {
+		frames = appendForks(frames, s.link)
 	}
-	x.emit(s.frame)
+	return append(frames, s.frame)
 }
 
 func (x *stepper) step(f frame) {
@@ -133,13 +139,13 @@ func (m *Machine) advance(from []*stack, symbol int, mode mode, control bool) []
 	}
 	m.idle = x
 	if x.cut {
-		return m.merge(x.committed)
+		return m.merge(x.committed, mergeDepth)
 	}
-	return m.merge(x.out)
+	return m.merge(x.out, mergeDepth)
 }
 
 // merge interns frames, joining those that differ only in what lies below them.
-func (m *Machine) merge(frames []frame) []*stack {
+func (m *Machine) merge(frames []frame, depth int) []*stack {
 	switch len(frames) {
 	case 0:
 		return nil
@@ -161,6 +167,13 @@ func (m *Machine) merge(frames []frame) []*stack {
 	merged := make([]*stack, len(tops))
 	for i, f := range tops {
 		ups := sortStacks(below[f])
+		if len(ups) > 1 && depth > 0 {
+			var next []frame
+			for _, up := range ups {
+				next = appendForks(next, up)
+			}
+			ups = m.merge(next, depth-1)
+		}
 		f.up = ups[0]
 		for _, up := range ups[1:] {
 			f.up = m.intern(frame{rule: fork{}, up: f.up, link: up})

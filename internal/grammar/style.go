@@ -1,7 +1,5 @@
 package grammar
 
-import "strings"
-
 type notation int
 
 const (
@@ -51,8 +49,10 @@ var (
 		"None": nullType, "True": trueType, "False": falseType, "null": nullType, "true": trueType, "false": falseType,
 	}
 
-	pythonKeys = builtin(`[A-Za-z_]\w*`)
-	bareKeys   = builtin(`[\w$@][\w$@./-]*`)
+	// An undeclared key without quotes holds nothing that could end it.
+	pythonKeys = builtin(`[^\x00-\x20\s=(){}\[\],"'<>\x60]+`)
+	gemmaKeys  = builtin(`[^\x00-\x20\s:{}\[\],"'<]+(?: [^\x00-\x20\s:{}\[\],"'<]+)*`)
+	taggedKeys = builtin(`[^\x00-\x20\s<>"']+(?: [^\x00-\x20\s<>"']+)*`)
 )
 
 // builder turns nodes into rules in one style.
@@ -76,7 +76,7 @@ func newBuilder(c *Compiler, style Style) *builder {
 	switch style.notation {
 	case gemmaArguments:
 		b.quotes = gemmaQuotes
-		b.braces.keys, b.braces.bareKeys = []keyQuoting{{open: nothing, close: Words(map[string]Rule{":": Space})}}, bareKeys
+		b.braces.keys, b.braces.bareKeys = []keyQuoting{{open: nothing, close: Words(map[string]Rule{":": Space})}}, gemmaKeys
 		return b
 	case pythonArguments:
 		b.quotes, b.longQuotes, b.keywords = pythonQuotes, tripleQuotes, pythonKeywords
@@ -94,7 +94,7 @@ func (b *builder) root(n *node) Rule {
 		top = &layout{open: Space, comma: comma, close: nothing, bareKeys: pythonKeys, value: b.spacedValue}
 		top.keys = []keyQuoting{{open: nothing, close: Sequence(Space, Literal("="), Space)}}
 	case taggedArguments:
-		top = &layout{open: nothing, comma: nothing, close: nothing, bareKeys: bareKeys, value: b.taggedValue}
+		top = &layout{open: nothing, comma: nothing, close: nothing, bareKeys: taggedKeys, value: b.taggedValue}
 		top.keys = []keyQuoting{{open: b.style.beforeKey, close: b.style.afterKey}}
 	default:
 		return b.value(n)
@@ -135,23 +135,6 @@ func (b *builder) value(n *node) Rule {
 }
 
 func (b *builder) spacedValue(n *node) Rule { return Sequence(b.value(n), Space) }
-
-// taggedValue matches an argument's value and the tag after it.
-func (b *builder) taggedValue(n *node) Rule {
-	// A reader may take the tag for the end without the white space around it.
-	raw := quoting{close: b.style.afterValue, spelling: spelling{ban: strings.TrimSpace(b.style.afterValue)}}
-	var options []Rule
-	for _, s := range n.shapes {
-		// Templates write an argument with Python's str, so its constants are Python's.
-		for _, rule := range append(keywords(s, pythonKeywords), b.unquoted(s)...) {
-			options = append(options, Sequence(rule, Literal(raw.close)))
-		}
-		if s.types&stringType != 0 {
-			options = append(options, &text{s.strings, raw.spelling, Literal(raw.close)})
-		}
-	}
-	return Choice(options...)
-}
 
 func keywords(s *shape, spellings map[string]types) []Rule {
 	allowed := map[string]Rule{}
@@ -198,7 +181,7 @@ func (b *builder) object(s *shape, l *layout) *object {
 		if set == nil {
 			fail(s.namesPath, "the names of properties are too complex to enforce")
 		}
-		o.extraKeys, _ = newLanguage(&b.budget, set, keys.min, keys.max)
+		o.extraKeys, _ = newLanguage(&b.budget, set, keys.min, min(keys.max, max(maxBareKeyLength, keys.min, set.shortest[0])))
 	}
 	if s.hasExtras() && !o.extraKeys.isEmpty() {
 		o.extra = l.value(s.extra)
