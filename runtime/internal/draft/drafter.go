@@ -1,0 +1,117 @@
+// Package draft guesses a sequence's next tokens without a second model, and decides when checking the
+// guesses is worth a longer batch.
+package draft
+
+const (
+	// MaxTokens is the most guesses in one batch.
+	MaxTokens = 15
+	// Matches are graded by their length, from a pair up to maxMatch. Forced text has a grade of its own.
+	maxMatch    = 12
+	forcedGrade = 0
+	// maxCandidates bounds the earlier places that one guess compares.
+	maxCandidates = 32
+	// learningRate is the weight of the latest guess in its grade's rate of success.
+	learningRate = 0.125
+)
+
+// Guess is a run of tokens that may come next.
+type Guess struct {
+	Tokens []int32
+	// Chances[i] is the probability that Tokens[:i+1] are all right.
+	Chances []float64
+}
+
+// Drafter guesses that a sequence goes on as it did after the longest earlier match of its end, and learns how
+// often that is right, also from guesses that were not used. The zero value is ready.
+type Drafter struct {
+	latest   map[[2]int32]int32 // the last position at which each pair of tokens ends
+	previous []int32            // by position: where the same pair ended before, or zero
+	success  [maxMatch + 1]float64
+
+	last       []int32 // the latest guess,
+	lastGrades []int   // its tokens' grades,
+	lastAt     int     // and the length of the sequence that it followed
+}
+
+// Guess returns up to limit tokens to follow tokens, which only ever grow. Forced are the tokens of text that
+// must come next.
+func (d *Drafter) Guess(tokens, forced []int32, limit int) Guess {
+	if d.latest == nil {
+		d.latest = map[[2]int32]int32{}
+		for grade := range d.success {
+			d.success[grade] = float64(grade) / (float64(grade) + 4)
+		}
+		d.success[forcedGrade] = 0.75
+	}
+	d.learn(tokens)
+	d.index(tokens)
+	limit = min(limit, MaxTokens)
+	d.last, d.lastGrades, d.lastAt = d.last[:0], d.lastGrades[:0], len(tokens)
+	end, matched := d.longestMatch(tokens)
+	// A match that begins like the forced text knows how the model cuts it into tokens, and what follows.
+	if len(forced) > 0 && (matched == 0 || tokens[end+1] != forced[0]) {
+		for _, token := range forced[:min(limit, len(forced))] {
+			d.last, d.lastGrades = append(d.last, token), append(d.lastGrades, forcedGrade)
+		}
+		return d.withChances()
+	}
+	for i := 0; matched > 0 && i < limit; i++ {
+		period := len(tokens) - 1 - end // a match that reaches the end repeats itself
+		d.last = append(d.last, tokens[end+1+i%period])
+		if i < len(forced) && d.last[i] == forced[i] {
+			d.lastGrades = append(d.lastGrades, forcedGrade)
+		} else {
+			d.lastGrades = append(d.lastGrades, min(matched+i, maxMatch))
+		}
+	}
+	return d.withChances()
+}
+
+func (d *Drafter) withChances() Guess {
+	guess, chance := Guess{Tokens: d.last}, 1.0
+	for _, grade := range d.lastGrades {
+		chance *= d.success[grade]
+		guess.Chances = append(guess.Chances, chance)
+	}
+	return guess
+}
+
+// learn compares the latest guess with what came, up to its first miss.
+func (d *Drafter) learn(tokens []int32) {
+	for i, actual := range tokens[d.lastAt:min(len(tokens), d.lastAt+len(d.last))] {
+		rate := &d.success[d.lastGrades[i]]
+		if *rate *= 1 - learningRate; actual != d.last[i] {
+			return
+		}
+		*rate += learningRate
+	}
+}
+
+func (d *Drafter) index(tokens []int32) {
+	for at := len(d.previous); at < len(tokens); at++ {
+		pair := [2]int32{-1, tokens[at]}
+		if at > 0 {
+			pair[0] = tokens[at-1]
+		}
+		d.previous = append(d.previous, d.latest[pair])
+		d.latest[pair] = int32(at)
+	}
+}
+
+// longestMatch returns where the longest earlier copy of the sequence's end ends, and its length or zero.
+func (d *Drafter) longestMatch(tokens []int32) (end, length int) {
+	const enough = 64 // tells apart the copies of a line that a file repeats
+	last := len(tokens) - 1
+	candidate := int(d.previous[last])
+	for tried := 0; candidate > 0 && tried < maxCandidates && length < enough; tried++ {
+		same := 2
+		for same < enough && same <= candidate && tokens[candidate-same] == tokens[last-same] {
+			same++
+		}
+		if same > length {
+			end, length = candidate, same
+		}
+		candidate = int(d.previous[candidate])
+	}
+	return end, length
+}

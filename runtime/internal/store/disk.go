@@ -1,0 +1,171 @@
+package store
+
+import (
+	"log/slog"
+	"os"
+	"slices"
+	"sync"
+)
+
+// disk is the state of the disk tier. The store's lock guards it, and is never held across I/O.
+type disk struct {
+	folder  folder
+	log     *slog.Logger
+	fetched func()
+	workers sync.WaitGroup
+
+	changed  *sync.Cond // there is work for the writer, or it has finished some
+	obsolete []string   // files for the writer to delete
+	writing  bool
+	closed   bool
+}
+
+// fetch is the one read from disk that may be under way or unclaimed.
+type fetch struct {
+	entry    *Entry
+	done     bool
+	snapshot *Snapshot
+}
+
+func (s *Store) openDisk(log *slog.Logger, fetched func()) error {
+	folder, err := openFolder(s.config.Dir, s.config.Key)
+	if err != nil {
+		return err
+	}
+	s.disk = &disk{folder: folder, log: log, fetched: fetched, changed: sync.NewCond(&s.mu)}
+	_, s.diskBytes = folder.shrink(s.config.DiskBytes)
+	s.entries = folder.index(maxEntries)
+	s.disk.workers.Go(s.writeAll)
+	return nil
+}
+
+// writeAll is the writer goroutine. Its queue is the unwritten entries themselves.
+func (s *Store) writeAll() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for {
+		e, obsolete := s.nextUnwritten(), s.disk.obsolete
+		if e == nil && len(obsolete) == 0 {
+			if s.disk.closed {
+				return
+			}
+			s.disk.changed.Wait()
+			continue
+		}
+		var snapshot *Snapshot
+		if e != nil {
+			snapshot = e.snapshot
+		}
+		s.disk.obsolete, s.disk.writing = nil, true
+		s.mu.Unlock()
+		file, evicted, total := s.update(snapshot, obsolete)
+		s.mu.Lock()
+		s.diskBytes, s.disk.writing = total, false
+		s.noteFiles(e, file, evicted)
+		s.disk.changed.Broadcast()
+	}
+}
+
+func (s *Store) nextUnwritten() *Entry {
+	if at := slices.IndexFunc(s.entries, func(e *Entry) bool { return e.unwritten }); at >= 0 {
+		return s.entries[at]
+	}
+	return nil
+}
+
+// update deletes files and writes a snapshot, if there is one, after making room for it.
+func (s *Store) update(snapshot *Snapshot, obsolete []string) (file string, evicted []string, total int64) {
+	for _, path := range obsolete {
+		_ = os.Remove(path) // what stays is evicted in its turn
+	}
+	var size int64
+	if snapshot != nil {
+		size = fileSize(snapshot)
+	}
+	if size > s.config.DiskBytes {
+		snapshot, size = nil, 0
+	}
+	evicted, total = s.disk.folder.shrink(s.config.DiskBytes - size)
+	if snapshot == nil {
+		return "", evicted, total
+	}
+	file, err := s.disk.folder.write(snapshot)
+	if err != nil {
+		s.disk.log.Warn("a cached prompt could not be written to disk", "error", err)
+		return "", evicted, total
+	}
+	return file, evicted, total + size
+}
+
+func (s *Store) noteFiles(written *Entry, file string, evicted []string) {
+	for _, e := range slices.Clone(s.entries) {
+		if e.file != "" && slices.Contains(evicted, e.file) {
+			if e.file = ""; e.snapshot == nil {
+				s.remove(e)
+			}
+		}
+	}
+	if written == nil {
+		return
+	}
+	written.file, written.unwritten = file, false
+	if !slices.Contains(s.entries, written) { // it was replaced meanwhile
+		s.remove(written)
+	}
+	s.shrinkRAM()
+}
+
+func (s *Store) fetchFromDisk(e *Entry) *Snapshot {
+	switch f := s.fetch; {
+	case f != nil && !f.done:
+		return nil
+	case f != nil && f.entry == e && f.snapshot != nil:
+		s.fetch = nil
+		return f.snapshot
+	}
+	f, file := &fetch{entry: e}, e.file
+	s.fetch = f
+	s.disk.workers.Go(func() {
+		snapshot, err := s.disk.folder.read(file, &e.Prefix)
+		s.mu.Lock()
+		if f.snapshot, f.done = snapshot, true; err != nil {
+			s.remove(e)
+		}
+		s.mu.Unlock()
+		if err != nil {
+			s.disk.log.Warn("a cached prompt could not be read from disk, and is dropped", "error", err)
+		}
+		s.disk.fetched()
+	})
+	return nil
+}
+
+// CancelFetch frees a snapshot that was read for a sequence that no longer waits.
+func (s *Store) CancelFetch() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.fetch != nil && s.fetch.done {
+		s.fetch = nil
+	}
+}
+
+// Flush waits until the disk has all that it will get. It is for shutting down.
+func (s *Store) Flush() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for s.disk != nil && (s.disk.writing || s.nextUnwritten() != nil) {
+		s.disk.changed.Wait()
+	}
+}
+
+// Close waits until all reads and writes are over.
+func (s *Store) Close() {
+	if s.disk == nil {
+		return
+	}
+	s.mu.Lock()
+	s.disk.closed = true
+	s.disk.changed.Broadcast()
+	s.mu.Unlock()
+	s.disk.workers.Wait()
+}

@@ -1,0 +1,175 @@
+package llama
+
+// #include "shim.h"
+import "C"
+
+import (
+	"errors"
+	"fmt"
+	"unsafe"
+
+	"verbatim/runtime"
+)
+
+// poll is how eagerly idle workers spin, from 0 to 100. At 50 they stay awake between the steps of a stream.
+const poll = 50
+
+// ContextOptions size a context.
+type ContextOptions struct {
+	Cells     int
+	Slots     int // at most 255
+	BatchSize int
+	Threads   int
+	// KeyType and ValueType are among f32, f16, bf16, q8_0 and q4_0; empty means f16.
+	KeyType, ValueType string
+	// FlashAttention is needed by a quantized ValueType.
+	FlashAttention bool
+}
+
+var cacheTypes = map[string]C.enum_ggml_type{
+	"": C.GGML_TYPE_F16, "f16": C.GGML_TYPE_F16, "f32": C.GGML_TYPE_F32, "bf16": C.GGML_TYPE_BF16,
+	"q8_0": C.GGML_TYPE_Q8_0, "q4_0": C.GGML_TYPE_Q4_0,
+}
+
+// session is what generating and embedding share: a llama context, its thread pool and its batch.
+type session struct {
+	model      *Model
+	handle     *C.struct_llama_context
+	threadpool *C.struct_ggml_threadpool
+	batch      C.struct_llama_batch
+	batchSize  int
+	slots      int
+}
+
+func (m *Model) contextParams(options ContextOptions) (C.struct_llama_context_params, error) {
+	params := C.llama_context_default_params()
+	params.n_ctx = C.uint32_t(options.Cells)
+	params.n_batch, params.n_ubatch = C.uint32_t(options.BatchSize), C.uint32_t(options.BatchSize)
+	params.n_seq_max = C.uint32_t(options.Slots)
+	params.n_threads, params.n_threads_batch = C.int32_t(options.Threads), C.int32_t(options.Threads)
+	params.kv_unified, params.swa_full, params.no_perf = true, false, true
+	params.flash_attn_type = C.LLAMA_FLASH_ATTN_TYPE_DISABLED
+	if options.FlashAttention {
+		params.flash_attn_type = C.LLAMA_FLASH_ATTN_TYPE_ENABLED
+	}
+	var knownKey, knownValue bool
+	params.type_k, knownKey = cacheTypes[options.KeyType]
+	params.type_v, knownValue = cacheTypes[options.ValueType]
+	if !knownKey || !knownValue {
+		return params, fmt.Errorf("unknown cache type %q or %q", options.KeyType, options.ValueType)
+	}
+	return params, nil
+}
+
+func (m *Model) newSession(params C.struct_llama_context_params) (session, error) {
+	s := session{model: m, handle: C.shim_new_context(m.handle, params), batchSize: int(params.n_batch), slots: int(params.n_seq_max)}
+	if s.handle == nil {
+		return s, failure(fmt.Sprintf("the engine cannot make a context of %d tokens", params.n_ctx))
+	}
+	// Without a pool of its own the engine starts and joins its threads at every step.
+	if s.threadpool = C.shim_new_threadpool(C.int(params.n_threads), poll); s.threadpool != nil {
+		C.llama_attach_threadpool(s.handle, s.threadpool, s.threadpool)
+	}
+	s.batch = C.llama_batch_init(C.int32_t(s.batchSize), 0, 1)
+	return s, nil
+}
+
+// Close frees the context.
+func (s *session) Close() {
+	C.llama_free(s.handle)
+	C.llama_batch_free(s.batch)
+	if s.threadpool != nil {
+		C.shim_free_threadpool(s.threadpool)
+	}
+}
+
+// decode checks what the engine would only assert.
+func (s *session) decode(inputs []runtime.Input) error {
+	if len(inputs) == 0 || len(inputs) > s.batchSize {
+		return fmt.Errorf("a batch of %d tokens does not suit a batch size of %d", len(inputs), s.batchSize)
+	}
+	size := len(inputs)
+	tokens, positions := unsafe.Slice(s.batch.token, size), unsafe.Slice(s.batch.pos, size)
+	counts, slots, logits := unsafe.Slice(s.batch.n_seq_id, size), unsafe.Slice(s.batch.seq_id, size), unsafe.Slice(s.batch.logits, size)
+	for i, input := range inputs {
+		if !s.model.vocabulary.Has(input.Token) || input.Slot < 0 || input.Slot >= s.slots {
+			return fmt.Errorf("token %d or slot %d is out of range", input.Token, input.Slot)
+		}
+		tokens[i], positions[i], counts[i], *slots[i] = C.int32_t(input.Token), C.int32_t(input.Position), 1, C.int32_t(input.Slot)
+		if logits[i] = 0; input.Logits {
+			logits[i] = 1
+		}
+	}
+	s.batch.n_tokens = C.int32_t(size)
+	switch status := C.shim_decode(s.handle, s.batch); status {
+	case 0:
+		return nil
+	case 1:
+		return runtime.ErrNoRoom
+	default:
+		return failure("decoding failed")
+	}
+}
+
+// Context generates text. It implements runtime.Engine, and only one goroutine may use it at a time.
+type Context struct {
+	session
+	memory *C.struct_llama_memory_i
+	shape  runtime.Shape
+}
+
+// NewContext makes a KV pool for a generative model.
+func (m *Model) NewContext(options ContextOptions) (*Context, error) {
+	if err := m.checkGenerative(); err != nil {
+		return nil, err
+	}
+	shape := runtime.Shape{Cells: options.Cells, Slots: options.Slots}
+	if C.llama_model_n_swa(m.handle) > 0 {
+		options.Slots++ // the scratch slot of Checkpoint
+	}
+	// The engine cuts the batch size to the context's, and asserts that a batch holds a token of each slot.
+	options.Cells = max(options.Cells, options.Slots)
+	options.BatchSize = min(max(options.BatchSize, options.Slots), options.Cells)
+	params, err := m.contextParams(options)
+	if err != nil {
+		return nil, err
+	}
+	session, err := m.newSession(params)
+	if err != nil {
+		return nil, err
+	}
+	c := &Context{session: session, memory: C.llama_get_memory(session.handle), shape: shape}
+	if c.memory == nil {
+		c.Close()
+		return nil, errors.New("the model cannot generate text")
+	}
+	c.shape.BatchSize, c.shape.Rewind = options.BatchSize, c.rewind()
+	c.shape.SpansPool = !options.FlashAttention && !bool(C.llama_model_is_recurrent(m.handle))
+	return c, nil
+}
+
+func (c *Context) rewind() runtime.Rewind {
+	switch {
+	case bool(C.llama_model_is_recurrent(c.model.handle) || C.llama_model_is_hybrid(c.model.handle)):
+		return runtime.RewindNever
+	// A model may name a window and still keep one full cache. Only a second cache has a state of its own.
+	case c.stateSize(0, partial) < c.stateSize(0, whole):
+		return runtime.RewindLastBatch
+	default:
+		return runtime.RewindAnywhere
+	}
+}
+
+// Shape returns the context's fixed properties.
+func (c *Context) Shape() runtime.Shape { return c.shape }
+
+// IsEnd reports whether a token ends generation.
+func (c *Context) IsEnd(token runtime.Token) bool { return c.model.vocabulary.IsEnd(token) }
+
+// Decode appends each input to its slot's sequence.
+func (c *Context) Decode(batch []runtime.Input) error { return c.decode(batch) }
+
+// Logits returns the engine's own buffer for an input of the last batch that asked for them.
+func (c *Context) Logits(index int) []float32 {
+	return unsafe.Slice((*float32)(C.llama_get_logits_ith(c.handle, C.int32_t(index))), c.model.vocabulary.Size())
+}

@@ -1,0 +1,35 @@
+// Calls into the engine that may throw, or that Go cannot make itself. No C++ exception leaves these: one
+// that is caught is logged as an error, and the call returns the failure that its comment names.
+#pragma once
+
+#include "api.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// Starts the engine and sends its log to verbatimLog.
+void shim_init(void);
+// Loads the back ends in a folder.
+void shim_load_backends(const char *folder);
+// Returns the CPU back end's features, ended by a null name, or null.
+struct ggml_backend_feature *shim_cpu_features(void);
+
+// These return null on failure.
+struct llama_model *shim_load_model(const char *path, struct llama_model_params params);
+struct llama_context *shim_new_context(struct llama_model *model, struct llama_context_params params);
+struct ggml_threadpool *shim_new_threadpool(int threads, uint32_t poll);
+void shim_free_threadpool(struct ggml_threadpool *pool);
+
+#define SHIM_FAILED INT32_MIN
+
+// These return what the engine's function does, or SHIM_FAILED.
+int32_t shim_decode(struct llama_context *context, struct llama_batch batch);
+int32_t shim_piece(const struct llama_vocab *vocab, int32_t token, char *piece, int32_t capacity);
+// Runs on a stack that is sized to the text, since the engine's regular expressions recurse over it.
+int32_t shim_tokenize(const struct llama_vocab *vocab, const char *text, int32_t length, int32_t *tokens,
+                      int32_t capacity);
+
+#ifdef __cplusplus
+}
+#endif

@@ -1,0 +1,48 @@
+package runtime
+
+import "time"
+
+const (
+	// A step that holds both streams and a prompt should take pause, or slowdown times a step of the streams
+	// alone if that is longer.
+	pause    = 150 * time.Millisecond
+	slowdown = 3
+	// Chunks are a multiple of rowGroup, the rows that the engine's kernels multiply at once, and have at
+	// least minChunk tokens so that prompts always advance.
+	rowGroup = 4
+	minChunk = 8
+)
+
+// pacer sizes prompt chunks from measured step times, so that running streams keep getting tokens.
+type pacer struct {
+	writeStep time.Duration // of a step without prompts
+	perToken  time.Duration // what one more prompt token adds
+}
+
+func (p *pacer) observe(writers, promptTokens int, took time.Duration) {
+	switch {
+	case promptTokens == 0:
+		p.writeStep = blend(p.writeStep, took)
+	case promptTokens >= minChunk:
+		if writers > 0 {
+			took = max(took-p.writeStep, took/2)
+		}
+		p.perToken = blend(p.perToken, max(took/time.Duration(promptTokens), 1))
+	}
+}
+
+func blend(average, sample time.Duration) time.Duration {
+	if average == 0 {
+		return sample
+	}
+	return (average + sample) / 2
+}
+
+// rows returns the size of a batch that holds the writers' tokens and a chunk.
+func (p *pacer) rows(writers, batchSize int) int {
+	chunk := minChunk
+	if p.perToken > 0 {
+		chunk = max(chunk, int((max(pause, slowdown*p.writeStep)-p.writeStep)/p.perToken))
+	}
+	return min(roundUp(writers+chunk, rowGroup), batchSize)
+}

@@ -1,0 +1,203 @@
+package runtime
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	goruntime "runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"verbatim/runtime/internal/draft"
+	"verbatim/runtime/internal/sampling"
+	"verbatim/runtime/internal/store"
+)
+
+// Errors of Submit. ErrClosed also fails the sequences that Close ends.
+var (
+	ErrQueueFull = errors.New("the queue is full")
+	ErrClosed    = errors.New("the scheduler is closed")
+)
+
+// CacheConfig sizes the tiers below the pool.
+type CacheConfig = store.Config
+
+// Config holds a scheduler's settings.
+type Config struct {
+	// MaxQueue is how many streams may be open beyond one per slot.
+	MaxQueue  int
+	Speculate bool
+	Cache     CacheConfig
+	Log       *slog.Logger
+}
+
+// Scheduler runs requests on an engine. Its methods are safe for concurrent use.
+type Scheduler struct {
+	config  Config
+	streams atomic.Int64
+	woken   chan struct{}
+	done    chan struct{}
+
+	mu        sync.Mutex
+	inbox     []*sequence
+	closed    bool
+	published Stats
+
+	// The rest belongs to the decoding goroutine.
+	cache     cache
+	waiting   []*sequence // oldest first
+	running   []*sequence // oldest first
+	arrivals  uint64
+	steps     uint64
+	stats     Stats
+	now       func() time.Time
+	pacer     pacer
+	gains     draft.Planner
+	workspace sampling.Workspace
+	batch     []Input
+}
+
+// NewScheduler starts a scheduler, which owns the engine until Close returns.
+func NewScheduler(engine Engine, config Config) (*Scheduler, error) {
+	s, err := newScheduler(engine, config)
+	if err == nil {
+		go s.run()
+	}
+	return s, err
+}
+
+func newScheduler(engine Engine, config Config) (*Scheduler, error) {
+	config.Log = cmp.Or(config.Log, slog.Default())
+	s := &Scheduler{config: config, woken: make(chan struct{}, 1), done: make(chan struct{}), now: time.Now}
+	tiers, err := store.Open(config.Cache, engine.Shape().Rewind == RewindAnywhere, config.Log, s.wake)
+	if err != nil {
+		return nil, err
+	}
+	s.cache = cache{pool: newPool(engine), store: tiers}
+	return s, nil
+}
+
+// Submit queues requests that share one stream, such as the choices of one reply. It does not block.
+func (s *Scheduler) Submit(requests ...Request) (*Stream, error) {
+	stream := &Stream{scheduler: s, ready: make(chan struct{}, 1), stopped: make([]atomic.Bool, len(requests))}
+	sequences := make([]*sequence, len(requests))
+	for i, request := range requests {
+		if len(request.Prompt) == 0 || len(request.Prompt) >= s.cache.Cells || request.MaxTokens < 0 {
+			return nil, fmt.Errorf("a prompt of %d tokens and a reply of %d do not suit a pool of %d",
+				len(request.Prompt), request.MaxTokens, s.cache.Cells)
+		}
+		sequences[i] = newSequence(request, stream, i, s.cache.Cells)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.closed:
+		return nil, ErrClosed
+	case s.streams.Load() >= int64(s.cache.Slots+s.config.MaxQueue):
+		return nil, ErrQueueFull
+	}
+	s.streams.Add(1)
+	s.inbox = append(s.inbox, sequences...)
+	s.wake()
+	return stream, nil
+}
+
+// Close fails what is unfinished and waits until the cache is on disk, if it has a folder.
+func (s *Scheduler) Close() {
+	s.mu.Lock()
+	s.closed = true
+	s.mu.Unlock()
+	s.wake()
+	<-s.done
+}
+
+func (s *Scheduler) wake() { signal(s.woken) }
+
+func (s *Scheduler) run() {
+	defer close(s.done)
+	// The engine counts its caller among its workers, and one thread keeps that worker's caches warm.
+	goruntime.LockOSThread()
+	for s.receive() {
+		if !s.step() {
+			<-s.woken
+		}
+	}
+	s.shutDown()
+}
+
+// receive moves the inbox to the queue, and reports whether the scheduler is still open.
+func (s *Scheduler) receive() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, q := range s.inbox {
+		s.arrivals++
+		q.arrival = s.arrivals
+	}
+	s.waiting, s.inbox = append(s.waiting, s.inbox...), nil
+	return !s.closed
+}
+
+// step plans, decodes and applies one batch. It returns false if there was nothing to do.
+func (s *Scheduler) step() bool {
+	s.steps++
+	s.reap()
+	s.admit()
+	s.publish()
+	if len(s.running) == 0 {
+		return false
+	}
+	s.execute(s.plan())
+	return true
+}
+
+// reap drops the sequences that are over, and takes the slot of those whose reader has stalled.
+func (s *Scheduler) reap() {
+	over := func(q *sequence) bool { return q.finished || q.stream.stopped[q.index].Load() }
+	for i := len(s.running) - 1; i >= 0; i-- {
+		if q := s.running[i]; over(q) {
+			s.release(q, q.settled())
+		} else if q.stream.stalled.Load() {
+			s.suspend(q)
+		}
+	}
+	s.waiting = slices.DeleteFunc(s.waiting, over)
+	if len(s.waiting) == 0 {
+		s.cache.store.CancelFetch()
+	}
+}
+
+// release leaves a sequence's tokens in its slot, as cache.
+func (s *Scheduler) release(q *sequence, settled int) {
+	q.slot.owner, q.slot.lastUsed, q.slot.Settled = nil, s.steps, min(settled, len(q.slot.Tokens))
+	q.slot = nil
+	s.running = slices.DeleteFunc(s.running, func(other *sequence) bool { return other == q })
+}
+
+// suspend sends a running sequence back to the queue. It resumes from the cache.
+func (s *Scheduler) suspend(q *sequence) {
+	s.release(q, len(q.tokens))
+	s.waiting = insertByArrival(s.waiting, q)
+}
+
+func insertByArrival(sequences []*sequence, q *sequence) []*sequence {
+	at, _ := slices.BinarySearchFunc(sequences, q, func(a, b *sequence) int { return cmp.Compare(a.arrival, b.arrival) })
+	return slices.Insert(sequences, at, q)
+}
+
+func (s *Scheduler) shutDown() {
+	s.reap()
+	for len(s.running) > 0 {
+		s.suspend(s.running[0])
+	}
+	for _, q := range s.waiting {
+		q.fail(ErrClosed)
+		q.stream.notify()
+	}
+	for s.config.Cache.Dir != "" && s.cache.evictOldest() {
+		s.cache.store.Flush()
+	}
+	s.cache.store.Close()
+}
