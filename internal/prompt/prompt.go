@@ -2,7 +2,6 @@ package prompt
 
 import (
 	"errors"
-	"slices"
 
 	"verbatim/internal/vocab"
 	"verbatim/tokenizer"
@@ -36,11 +35,8 @@ func (p *Prompt) Append(markup, text string) { p.disguised += markup + p.disguis
 func (p *Prompt) Tokens() ([]tokenizer.Token, error) {
 	vocabulary := p.disguise.vocabulary
 	tokens, err := vocabulary.EncodeMarkup(p.disguised, p.disguise.reveal)
-	if err != nil {
-		return nil, err
+	if vocabulary.AddBOS {
+		tokens = vocabulary.WithBOS(tokens)
 	}
-	if vocabulary.AddBOS && (len(tokens) == 0 || tokens[0] != vocabulary.BOS) {
-		tokens = slices.Insert(tokens, 0, vocabulary.BOS)
-	}
-	return tokens, nil
+	return tokens, err
 }

@@ -3,6 +3,7 @@
 package vocab
 
 import (
+	"slices"
 	"strings"
 
 	"verbatim/tokenizer"
@@ -119,13 +120,20 @@ func (v *Vocabulary) Spell(tokens []Token) []string {
 	return pieces
 }
 
+// WithBOS returns tokens that begin with one BOS, which the vocabulary must have.
+func (v *Vocabulary) WithBOS(tokens []Token) []Token {
+	if len(tokens) > 0 && tokens[0] == v.BOS {
+		return tokens
+	}
+	return append([]Token{v.BOS}, tokens...)
+}
+
 // Enclose adds the tokens that the model wants around a whole input.
 func (v *Vocabulary) Enclose(tokens []Token) []Token {
-	enclosed := make([]Token, 0, len(tokens)+2)
-	if v.AddBOS && (len(tokens) == 0 || tokens[0] != v.BOS) {
-		enclosed = append(enclosed, v.BOS)
+	enclosed := slices.Clip(tokens)
+	if v.AddBOS {
+		enclosed = v.WithBOS(enclosed)
 	}
-	enclosed = append(enclosed, tokens...)
 	switch {
 	case v.AddSeparator:
 		enclosed = append(enclosed, v.Separator)

@@ -1,0 +1,212 @@
+package openai
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"verbatim/api/internal/wire"
+	"verbatim/internal/chat"
+)
+
+// ReadChat translates the body of a chat completion. Faults are the body's Err.
+func ReadChat(body wire.Object) *chat.Request {
+	request := &chat.Request{
+		Prefill:    body.Get("continue_final_message").Bool(),
+		SingleCall: body.Get("parallel_tool_calls").Present() && !body.Get("parallel_tool_calls").Bool(),
+		Variables:  wire.Variables(body.Get("chat_template_kwargs")),
+		Thinking:   body.Get("enable_thinking").OptionalBool(),
+		Effort:     body.Get("reasoning_effort").Text(),
+		Generation: readGeneration(body, 1),
+	}
+	for _, message := range body.Get("messages").Required().List() {
+		request.Messages = append(request.Messages, readMessage(message.Required().Object()))
+	}
+	for _, tool := range body.Get("tools").List() {
+		request.Tools = append(request.Tools, readTool(tool.Required().Object()))
+	}
+	if functions := body.Get("functions"); len(functions.List()) > 0 {
+		functions.Failf("is not supported; send tools instead")
+	}
+	if v := body.Get("add_generation_prompt"); v.Present() && !request.Prefill {
+		request.Variables[v.Key()] = wire.Encode(v.Bool())
+	}
+	request.Alternatives = wire.OrZero(body.Get("top_logprobs").Int(0, chat.MaxAlternatives))
+	request.Logprobs = body.Get("logprobs").Bool() || request.Alternatives > 0 && !body.Get("logprobs").Present()
+	readToolChoice(request, body.Get("tool_choice"))
+	readResponseFormat(request, body.Get("response_format").Object())
+	return request
+}
+
+// readGeneration reads the fields that chat completions and completions share.
+func readGeneration(body wire.Object, fewestTokens int) chat.Generation {
+	return chat.Generation{
+		Choices:   wire.OrZero(body.Get("n").Int(1, chat.MaxChoices)),
+		MaxTokens: wire.MaxTokens(body.Get("max_completion_tokens").Or(body.Get("max_tokens")), fewestTokens),
+		Stop:      wire.Strings(body.Get("stop")),
+		Sampling:  wire.Sampling(body),
+	}
+}
+
+var roles = map[string]string{
+	"system": "system", "developer": "system", "user": "user", "assistant": "assistant", "tool": "tool", "function": "tool",
+}
+
+func readMessage(object wire.Object) chat.Message {
+	role := object.Get("role").Required()
+	message := chat.Message{
+		Role:   roles[strings.ToLower(strings.TrimSpace(role.Text()))],
+		CallID: object.Get("tool_call_id").Text(),
+		Name:   object.Get("name").Text(),
+	}
+	if message.Role == "" {
+		role.Failf("must be system, developer, user, assistant or tool, not %.40s", role.Raw())
+	}
+	message.Content, message.Reasoning = readContent(object.Get("content").Or(object.Get("refusal")))
+	if message.Role != "assistant" {
+		return message
+	}
+	if reasoning := object.Get("reasoning_content").Or(object.Get("reasoning")); reasoning.IsString() {
+		message.Reasoning = reasoning.Text()
+	}
+	for _, item := range object.Get("tool_calls").List() {
+		call := item.Required().Object()
+		message.Calls = append(message.Calls, readCall(call.Get("id").Text(), call.Get("function").Required().Object()))
+	}
+	if legacy := object.Get("function_call"); legacy.Present() {
+		message.Calls = append(message.Calls, readCall("", legacy.Object()))
+	}
+	return message
+}
+
+// readContent joins the parts of a message by line breaks, as llama-server and vLLM do.
+func readContent(content wire.Value) (text, reasoning string) {
+	if !content.IsList() && !content.IsObject() {
+		return content.Text(), ""
+	}
+	var texts, thoughts []string
+	for _, item := range content.OneOrMany() {
+		if item.IsString() {
+			texts = append(texts, item.Text())
+			continue
+		}
+		part := item.Required().Object()
+		switch kind := part.Get("type").Text(); kind {
+		case "text", "input_text", "output_text", "":
+			texts = append(texts, part.Get("text").Required().Text())
+		case "refusal":
+			texts = append(texts, part.Get("refusal").Text())
+		case "thinking", "reasoning":
+			thought, _ := readContent(part.Get("thinking").Or(part.Get("text")))
+			thoughts = append(thoughts, thought)
+		default:
+			part.Failf("has the type %.40q, but the model reads only text", kind)
+		}
+	}
+	return strings.Join(texts, "\n"), strings.Join(thoughts, "\n")
+}
+
+// readCall takes any name and arguments: they are what the model once wrote, right or wrong.
+func readCall(id string, function wire.Object) chat.Call {
+	call := chat.Call{ID: id, Name: function.Get("name").Required().Text(), Arguments: string(function.Get("arguments").Raw())}
+	if arguments := function.Get("arguments"); arguments.IsString() {
+		call.Arguments = arguments.Text()
+	}
+	return call
+}
+
+// readTool keeps the client's fields and their order for the template, but for nulls.
+func readTool(object wire.Object) chat.Tool {
+	if kind := object.Get("type"); kind.Present() && kind.Text() != "function" {
+		kind.Failf("must be function, not %.40s", kind.Raw())
+	}
+	function := object.Get("function").Required().Object()
+	tool := chat.Tool{
+		Name:        wire.ToolName(function.Get("name")),
+		Description: function.Get("description").Text(),
+		Parameters:  wire.Parameters(function.Get("parameters")),
+		Strict:      function.Get("strict").Bool(),
+	}
+	tool.Definition = withField(object, "function", withField(function, "parameters", tool.Parameters))
+	if !object.Get("type").Present() {
+		tool.Definition = append([]byte(`{"type": "function", `), tool.Definition[1:]...)
+	}
+	return tool
+}
+
+// withField returns an object without its null fields, and with one field replaced or added.
+func withField(object wire.Object, key string, value json.RawMessage) json.RawMessage {
+	var fields []string
+	add := func(key string, value json.RawMessage) {
+		fields = append(fields, string(wire.Encode(key))+": "+string(value))
+	}
+	for _, field := range object.Fields {
+		if field.Present() && field.Key() == key {
+			add(key, value)
+		} else if field.Present() {
+			add(field.Key(), field.Raw())
+		}
+	}
+	if !object.Get(key).Present() {
+		add(key, value)
+	}
+	return json.RawMessage("{" + strings.Join(fields, ", ") + "}")
+}
+
+var toolChoices = map[string]chat.ToolChoice{
+	"auto": chat.ToolsAuto, "none": chat.ToolsNone, "required": chat.ToolsRequired, "any": chat.ToolsRequired,
+}
+
+// ReadToolMode reads auto, none or required.
+func ReadToolMode(v wire.Value) chat.ToolChoice {
+	choice, known := toolChoices[v.Text()]
+	if v.Present() && !known {
+		v.Failf("must be auto, none, required or a function, not %.40s", v.Raw())
+	}
+	return choice
+}
+
+func readToolChoice(request *chat.Request, v wire.Value) {
+	if !v.IsObject() {
+		request.ToolChoice = ReadToolMode(v)
+		return
+	}
+	nameIn := func(choice wire.Object) string {
+		return wire.ToolName(choice.Get("function").Or(choice.Value).Object().Get("name"))
+	}
+	allowed := v.Object().Get("allowed_tools").Object()
+	if !allowed.Present() {
+		request.ToolChoice, request.OnlyTool = chat.ToolsRequired, nameIn(v.Object())
+		return
+	}
+	names := map[string]bool{}
+	for _, tool := range allowed.Get("tools").List() {
+		names[nameIn(tool.Object())] = true
+	}
+	request.ToolChoice = ReadToolMode(allowed.Get("mode"))
+	request.Tools = slices.DeleteFunc(request.Tools, func(tool chat.Tool) bool { return !names[tool.Name] })
+}
+
+// readResponseFormat also takes a schema beside the type, as llama-server and the Responses API spell it.
+func readResponseFormat(request *chat.Request, format wire.Object) {
+	if len(format.Fields) == 0 {
+		return
+	}
+	holder := format.Get("json_schema").Or(format.Value).Object()
+	switch kind := format.Get("type").Required(); kind.Text() {
+	case "text":
+		return
+	case "json_object":
+	case "json_schema":
+		if !format.Get("schema").Present() {
+			format.Get("json_schema").Required()
+		}
+	default:
+		kind.Failf("must be text, json_object or json_schema, not %.40s", kind.Raw())
+	}
+	request.Schema, request.SchemaField = json.RawMessage(`{"type":"object"}`), format.Path()
+	if schema := holder.Get("schema"); schema.Present() {
+		request.Schema, request.SchemaField = schema.Object().Raw(), schema.Path()
+	}
+	request.StrictSchema = holder.Get("strict").Bool()
+}

@@ -1,0 +1,96 @@
+package openai
+
+import (
+	"slices"
+
+	"github.com/gin-gonic/gin"
+
+	"verbatim/api/internal/wire"
+	"verbatim/internal/chat"
+)
+
+// chunks writes a stream of completion chunks.
+type chunks struct {
+	context   *gin.Context
+	stream    *wire.Stream
+	chunk     completion
+	withUsage bool
+}
+
+func newChunks(c *gin.Context, chunk completion, withUsage bool) *chunks {
+	if withUsage {
+		chunk.Usage = new(gin.H) // null until the last chunk
+	}
+	return &chunks{context: c, stream: wire.NewStream(c), chunk: chunk, withUsage: withUsage}
+}
+
+func (w *chunks) send(choice any) {
+	w.chunk.Choices = append(w.chunk.Choices[:0], choice)
+	w.stream.Send("", &w.chunk)
+}
+
+// relay sends what choiceOf makes of each event, unless that is nil, and then ends the stream. A keep-alive
+// becomes empty content, the one form that every client accepts.
+func (w *chunks) relay(reply *chat.Reply, choiceOf func(chat.Event) any) {
+	finished := make([]bool, reply.Choices())
+	for event := range reply.Events() {
+		switch event.Kind {
+		case chat.Done:
+			if w.withUsage {
+				w.chunk.Choices, w.chunk.Usage = []any{}, new(usageOf(event.Usage))
+				w.stream.Send("", &w.chunk)
+			}
+			endStream(w.context, w.stream)
+			return
+		case chat.Failed:
+			w.stream.Send("", Envelope(event.Err))
+			return
+		case chat.KeepAlive:
+			event = chat.Event{Kind: chat.Content, Choice: slices.Index(finished, false)}
+		case chat.Finished:
+			finished[event.Choice] = true
+		}
+		if choice := choiceOf(event); choice != nil {
+			w.send(choice)
+		}
+	}
+}
+
+type chunkChoice struct {
+	Index        int     `json:"index"`
+	Delta        gin.H   `json:"delta"`
+	Logprobs     gin.H   `json:"logprobs"`
+	FinishReason *string `json:"finish_reason"`
+}
+
+func (a *API) streamChat(c *gin.Context, reply *chat.Reply, withUsage bool) {
+	w := newChunks(c, a.newCompletion("chatcmpl-", "chat.completion.chunk"), withUsage)
+	for index := range reply.Choices() {
+		w.send(chunkChoice{Index: index, Delta: gin.H{"role": "assistant", "content": ""}})
+	}
+	w.relay(reply, a.chunkChoice)
+}
+
+func (a *API) chunkChoice(event chat.Event) any {
+	choice := chunkChoice{Index: event.Choice, Delta: gin.H{}}
+	switch event.Kind {
+	case chat.Content:
+		choice.Delta["content"] = event.Text
+	case chat.Reasoning:
+		choice.Delta[a.ReasoningField] = event.Text
+	case chat.CallStart:
+		call := callOf(chat.Call{ID: event.CallID, Name: event.Text})
+		call["index"] = event.Call
+		choice.Delta["tool_calls"] = []gin.H{call}
+	case chat.Arguments:
+		choice.Delta["tool_calls"] = []gin.H{{"index": event.Call, "function": gin.H{"arguments": event.Text}}}
+	case chat.Finished:
+		choice.FinishReason = new(finishReasons[event.Finish])
+	default:
+		return nil
+	}
+	if len(event.Logprobs) > 0 {
+		choice.Logprobs = logprobsOf(event.Logprobs)
+	}
+	return choice
+}

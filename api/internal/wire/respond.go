@@ -1,0 +1,123 @@
+package wire
+
+import (
+	"bytes"
+	"encoding/json"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/gin-gonic/gin"
+	"github.com/google/uuid"
+
+	"verbatim/internal/chat"
+)
+
+const (
+	// writeTimeout is how long a client may accept nothing before it is dropped.
+	writeTimeout = 2 * time.Minute
+	// statusCancelled is nginx's status for a client that has gone. Only the log sees it.
+	statusCancelled = 499
+)
+
+// NewID returns a unique id that begins with prefix.
+func NewID(prefix string) string { return prefix + strings.ReplaceAll(uuid.NewString(), "-", "") }
+
+// Encode returns a value as one line of JSON. It panics on a value that JSON cannot hold.
+func Encode(value any) []byte {
+	var line bytes.Buffer
+	encoder := json.NewEncoder(&line)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		panic(err)
+	}
+	// Clients that split lines as Python's str.splitlines does also split at U+0085. The encoder escapes the rest.
+	return bytes.ReplaceAll(bytes.TrimSuffix(line.Bytes(), []byte("\n")), []byte("\u0085"), []byte(`\u0085`))
+}
+
+func allowTimeToWrite(c *gin.Context) {
+	_ = http.NewResponseController(c.Writer).SetWriteDeadline(time.Now().Add(writeTimeout)) // only a test's recorder has no deadlines
+}
+
+// JSON sends a whole reply.
+func JSON(c *gin.Context, status int, body any) {
+	allowTimeToWrite(c)
+	c.Data(status, "application/json; charset=utf-8", append(Encode(body), '\n'))
+}
+
+// Status returns the HTTP status of an error. What would fail again is a 400, which clients do not retry.
+func Status(err *chat.Error) int {
+	return map[chat.ErrorKind]int{
+		chat.Invalid:      http.StatusBadRequest,
+		chat.TooLong:      http.StatusBadRequest,
+		chat.TooLarge:     http.StatusRequestEntityTooLarge,
+		chat.Unauthorized: http.StatusUnauthorized,
+		chat.Forbidden:    http.StatusForbidden,
+		chat.NotFound:     http.StatusNotFound,
+		chat.WrongMethod:  http.StatusMethodNotAllowed,
+		chat.Busy:         http.StatusTooManyRequests,
+		chat.Cancelled:    statusCancelled,
+		chat.Unavailable:  http.StatusServiceUnavailable,
+		chat.Internal:     http.StatusInternalServerError,
+	}[err.Kind]
+}
+
+// Envelope turns an error into a dialect's body for it.
+type Envelope func(*chat.Error) any
+
+// Fail answers with an error, and ends the request.
+func Fail(c *gin.Context, envelope Envelope, cause error) {
+	err := chat.AsError(cause)
+	chat.NoteError(c.Request.Context(), err)
+	if err.Kind == chat.Busy || err.Kind == chat.Unavailable {
+		c.Header("Retry-After", "1")
+	}
+	c.Abort()
+	JSON(c, Status(err), envelope(err))
+}
+
+// Stream writes server-sent events, each whole and at once. It sends no id, retry or comment lines, since
+// each of those breaks some client.
+type Stream struct {
+	context *gin.Context
+	frame   []byte
+	broken  bool
+}
+
+// NewStream answers 200. The headers leave with the first event.
+func NewStream(c *gin.Context) *Stream {
+	c.Header("Content-Type", "text/event-stream; charset=utf-8")
+	c.Header("Cache-Control", "no-cache")
+	c.Header("X-Accel-Buffering", "no") // or nginx holds the events back
+	c.Status(http.StatusOK)
+	return &Stream{context: c}
+}
+
+// Send sends a value as JSON, under an event name unless that is empty.
+func (s *Stream) Send(name string, value any) { s.SendLine(name, Encode(value)) }
+
+// SendLine sends data that has no line break. After a failed write it does nothing; the request's context is
+// then cancelled, which ends the reply.
+func (s *Stream) SendLine(name string, data []byte) {
+	if s.broken {
+		return
+	}
+	s.frame = s.frame[:0]
+	if name != "" {
+		s.frame = append(append(append(s.frame, "event: "...), name...), '\n')
+	}
+	s.frame = append(append(append(s.frame, "data: "...), data...), "\n\n"...)
+	allowTimeToWrite(s.context)
+	_, err := s.context.Writer.Write(s.frame)
+	s.broken = err != nil
+	s.context.Writer.Flush()
+}
+
+// ByteValues returns bytes in the form that JSON spells as an array of numbers.
+func ByteValues(raw string) []int {
+	values := make([]int, len(raw))
+	for i := range values {
+		values[i] = int(raw[i])
+	}
+	return values
+}

@@ -1,0 +1,52 @@
+package api
+
+import (
+	"cmp"
+	"log/slog"
+	"math"
+	"net/http"
+	"runtime/debug"
+	"time"
+
+	"github.com/gin-gonic/gin"
+
+	"verbatim/internal/chat"
+)
+
+// logRequests logs one line per request, and turns a panic into a 500. It logs nothing that a client wrote:
+// not the path as sent, and no error message, since a template's may quote the conversation.
+func logRequests(log *slog.Logger) gin.HandlerFunc {
+	return func(c *gin.Context) {
+		ctx, report := chat.WithReport(c.Request.Context())
+		c.Request = c.Request.WithContext(ctx)
+		defer func() {
+			if cause := recover(); cause != nil {
+				log.Error("a handler panicked", "cause", cause, "stack", string(debug.Stack()))
+				if !c.Writer.Written() {
+					fail(c, &chat.Error{Kind: chat.Internal, Message: "The server failed; its log has the details"})
+				}
+			}
+			level := slog.LevelInfo
+			if c.Request.Method != http.MethodPost && report.Err == nil { // probes and scrapes
+				level = slog.LevelDebug
+			}
+			log.Log(ctx, level, "request", requestAttributes(c, report)...)
+		}()
+		c.Next()
+	}
+}
+
+func requestAttributes(c *gin.Context, report *chat.Report) []any {
+	attributes := []any{"route", cmp.Or(c.FullPath(), "none"), "status", c.Writer.Status(), "took", time.Since(report.Began).Round(time.Millisecond)}
+	if report.Prompt > 0 {
+		attributes = append(attributes, "prompt_tokens", report.Prompt, "cached_tokens", report.Cached, "completion_tokens", report.Completion)
+	}
+	if report.Completion > 0 {
+		attributes = append(attributes, "first_token", report.Wait().Round(time.Millisecond),
+			"read_per_s", math.Round(report.ReadRate()), "write_per_s", math.Round(10*report.WriteRate())/10)
+	}
+	if report.Err != nil {
+		attributes = append(attributes, "error", report.Err.Kind)
+	}
+	return attributes
+}

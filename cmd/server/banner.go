@@ -1,0 +1,53 @@
+package main
+
+import (
+	"fmt"
+	"log/slog"
+	"net"
+	"slices"
+	"strings"
+
+	"verbatim/internal/machine"
+	"verbatim/models"
+	"verbatim/runtime/llama"
+)
+
+var examples = map[models.Kind]struct{ route, body string }{
+	models.Generative: {"/v1/chat/completions", `{"messages": [{"role": "user", "content": "Hello!"}]}`},
+	models.Embedding:  {"/v1/embeddings", `{"input": "Hello!"}`},
+	models.Reranking:  {"/v1/rerank", `{"query": "pets", "documents": ["Cats purr.", "Paris is a city."]}`},
+}
+
+// banner is what start-up prints once the server answers.
+func banner(model *loaded, address *net.TCPAddr, hasKey bool) string {
+	reachable := *address
+	if reachable.IP.IsUnspecified() {
+		reachable.IP = net.IPv4(127, 0, 0, 1)
+	}
+	url, key, example := "http://"+reachable.String(), "", examples[model.info.Kind]
+	if hasKey {
+		key = ` -H "Authorization: Bearer $VERBATIM_API_KEY"`
+	}
+	var text strings.Builder
+	fmt.Fprintf(&text, "Verbatim is serving at %s\n", url)
+	fmt.Fprintf(&text, "  model     %s (%s, %s)\n", model.service.Name(), model.info.Architecture, model.info.Kind)
+	fmt.Fprintf(&text, "  back end  %s\n", model.backEnd)
+	fmt.Fprintf(&text, "  context   %d tokens\n", model.service.ContextSize())
+	if format := model.service.ToolFormat(); format != "" {
+		fmt.Fprintf(&text, "  tools     %s format\n", format)
+	}
+	fmt.Fprintf(&text, "\n  curl %s%s%s -H 'Content-Type: application/json' -d '%s'\n\n", url, example.route, key, example.body)
+	return text.String()
+}
+
+// describeCPU names the CPU back end, and warns if it was built without the vector units that this CPU has.
+func describeCPU(threads int) string {
+	built, present := llama.CPUFeatures(), machine.VectorUnits()
+	idle := slices.DeleteFunc(slices.Clone(present), func(unit string) bool { return slices.Contains(built, unit) })
+	// A build with AVX2 is within reach of one with AVX-512, which some systems cannot enable.
+	if slices.ContainsFunc(idle, func(unit string) bool { return unit != "AVX512" }) {
+		slog.Warn("this build is slow: it leaves the CPU's vector units idle; build with make instead of go build", "unused", strings.Join(idle, ","))
+	}
+	used := slices.DeleteFunc(present, func(unit string) bool { return slices.Contains(idle, unit) })
+	return fmt.Sprintf("CPU (%s)", strings.Join(append([]string{fmt.Sprintf("%d threads", threads)}, used...), ", "))
+}

@@ -1,0 +1,54 @@
+// Command server serves a local GGUF model through the OpenAI and Anthropic APIs.
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"runtime"
+	"runtime/debug"
+	"strings"
+	"syscall"
+
+	"verbatim/runtime/llama"
+)
+
+// version is set by the Makefile.
+var version = "development"
+
+func main() {
+	if err := run(); err != nil {
+		fmt.Fprintln(os.Stderr, "error:", strings.Join(strings.Fields(err.Error()), " "))
+		os.Exit(1)
+	}
+}
+
+func run() error {
+	s, err := parseSettings(os.Args[1:], os.Getenv)
+	switch {
+	case err != nil:
+		return err
+	case s.help:
+		fmt.Print(usage())
+		return nil
+	case s.version:
+		fmt.Printf("Verbatim %s (%s, %s/%s)\nEngine: %s\n", version, runtime.Version(), runtime.GOOS, runtime.GOARCH, llama.Version())
+		return nil
+	}
+	level := slog.LevelInfo
+	if s.verbose {
+		level = slog.LevelDebug
+	}
+	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level})))
+	if os.Getenv("GOGC") == "" {
+		// The heap is mostly cached prompts, which are large and cost nothing to scan. At the default
+		// setting their garbage could grow as large as the cache.
+		debug.SetGCPercent(25)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	return serve(ctx, s)
+}

@@ -1,0 +1,157 @@
+package chat
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"verbatim/internal/constraint"
+	"verbatim/internal/vocab"
+	"verbatim/runtime"
+	"verbatim/toolparsers"
+)
+
+// Chat checks a request, renders it and queues it. All faults of the request show here, before any event.
+// The reply must be read or closed, and ends when ctx does.
+func (s *Service) Chat(ctx context.Context, request *Request) (*Reply, error) {
+	if err := s.require(generates); err != nil {
+		return nil, err
+	}
+	if err := s.refuseEarly("messages", request.texts()...); err != nil {
+		return nil, err
+	}
+	r, err := s.render(request)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.refuseEarly("messages", r.turn.Prompt); err != nil {
+		return nil, err
+	}
+	tokens, err := r.tokens()
+	if err != nil {
+		return nil, err
+	}
+	rules, err := s.compile(request, r.format.Syntax(r.turn))
+	if err != nil {
+		return nil, err
+	}
+	if request.ToolChoice == ToolsNone {
+		r.turn.Tools = nil
+	}
+	parser := func() toolparsers.Parser { return r.format.NewParser(r.turn) }
+	return s.start(ctx, &request.Generation, job{field: "messages", prompts: [][]Token{tokens}, newParser: parser, rules: rules})
+}
+
+// Complete is Chat for raw prompts: there is no template and no parser, and control tokens in a text count.
+func (s *Service) Complete(ctx context.Context, completion *Completion) (*Reply, error) {
+	if err := s.require(generates); err != nil {
+		return nil, err
+	}
+	if count := len(completion.Prompts) * max(1, completion.Choices); count == 0 || count > MaxSequences {
+		return nil, Invalidf("prompt", "prompts times n is %d, and must be from 1 to %d", count, MaxSequences)
+	}
+	j := job{field: "prompt", newParser: func() toolparsers.Parser { return &plainText{} }, echo: completion.Echo}
+	for _, input := range completion.Prompts {
+		tokens, err := s.rawPrompt(input, completion.Suffix)
+		if err != nil {
+			return nil, err
+		}
+		j.prompts = append(j.prompts, tokens)
+	}
+	return s.start(ctx, &completion.Generation, j)
+}
+
+func (s *Service) rawPrompt(input Input, suffix string) ([]Token, error) {
+	vocabulary := s.config.Vocabulary
+	if err := s.refuseEarly("prompt", input.Text, suffix); err != nil {
+		return nil, err
+	}
+	if input.Tokens != nil && suffix == "" {
+		return input.Tokens, s.checkTokens("prompt", input.Tokens)
+	}
+	encode := func(text string) ([]Token, error) { return vocabulary.EncodeMarkup(text, nil) }
+	if suffix != "" {
+		if vocabulary.FillPrefix == vocab.None || vocabulary.FillSuffix == vocab.None || vocabulary.FillGap == vocab.None {
+			return nil, Invalidf("suffix", "%s has no fill-in-the-middle tokens", s.config.Name)
+		}
+		encode = vocabulary.Encode // code may well spell those very tokens
+	}
+	tokens, err := s.tokensOf("prompt", input, encode)
+	if err == nil && suffix != "" {
+		tokens, err = s.aroundGap(tokens, suffix)
+	}
+	// An empty prompt asks for the start of a document.
+	if vocabulary.AddBOS || len(tokens) == 0 && vocabulary.BOS != vocab.None {
+		tokens = vocabulary.WithBOS(tokens)
+	}
+	return tokens, err
+}
+
+func (s *Service) aroundGap(before []Token, suffix string) ([]Token, error) {
+	vocabulary := s.config.Vocabulary
+	after, err := s.tokensOf("suffix", Input{Text: suffix}, vocabulary.Encode)
+	tokens := append([]Token{vocabulary.FillPrefix}, before...)
+	tokens = append(append(tokens, vocabulary.FillSuffix), after...)
+	return append(tokens, vocabulary.FillGap), err
+}
+
+// refuseEarly refuses text that is far too long, without spending the time to render or tokenize all of it.
+func (s *Service) refuseEarly(field string, texts ...string) error {
+	if estimate, exceeds := s.config.Vocabulary.Exceeds(s.config.ContextSize, texts...); exceeds {
+		return tooLong(field, estimate, s.config.ContextSize)
+	}
+	return nil
+}
+
+// compile returns the request's constraint, or nil if it needs none.
+func (s *Service) compile(request *Request, syntax toolparsers.Syntax) (*constraint.Constraint, error) {
+	if len(request.Tools) > 0 && len(syntax.Call) == 0 {
+		return nil, Invalidf("tools", "%s writes tool calls in a format that this server does not know; --tool-parser chooses a known one", s.config.Name)
+	}
+	if request.Prefill && request.Messages[len(request.Messages)-1].Content != "" {
+		if request.Schema != nil || request.ToolChoice == ToolsRequired {
+			return nil, Invalidf("messages", "an assistant message cannot be continued under a schema or a forced tool call")
+		}
+		syntax.InReasoning = false
+	}
+	rules, err := s.constraints.Compile(constraint.Spec{
+		Syntax: syntax, Tools: request.Tools, Choice: request.ToolChoice, Only: request.OnlyTool,
+		SingleCall: request.SingleCall, Schema: request.Schema, Strict: request.StrictSchema,
+	})
+	if fault, ok := errors.AsType[*constraint.Error](err); ok {
+		field := request.SchemaField
+		if fault.Tool >= 0 {
+			field = fmt.Sprintf("tools[%d]", fault.Tool)
+		}
+		return nil, Invalidf(field, "%s", strings.TrimSpace(fault.Error()))
+	}
+	return rules, err
+}
+
+// constrained adapts a constraint's state to the scheduler.
+type constrained struct {
+	*constraint.State
+	vocabulary *vocab.Vocabulary
+}
+
+// Forced leaves out the last token, which the model may well merge with the free text after it.
+func (c constrained) Forced() []runtime.Token {
+	const maxBytes = 64
+	text := strings.ToValidUTF8(c.State.Forced(maxBytes), "")
+	if len(text) < 2 {
+		return nil
+	}
+	tokens, _ := c.vocabulary.EncodeContinuation(text) // a guess may be empty
+	return tokens[:max(0, len(tokens)-1)]
+}
+
+// plainText is the parser of raw completions: all is content.
+type plainText struct{ delta [1]toolparsers.Delta }
+
+func (p *plainText) Feed(text string) []toolparsers.Delta {
+	p.delta[0] = toolparsers.Delta{Kind: toolparsers.Content, Text: text}
+	return p.delta[:]
+}
+
+func (p *plainText) Flush(bool) []toolparsers.Delta { return nil }

@@ -1,0 +1,103 @@
+// Package chat is all that an API dialect can ask of a model: a request goes in, and a stream of events comes
+// out. Dialects only translate, so every promise about text, tools and caching holds in each of them.
+package chat
+
+import (
+	"encoding/json"
+
+	"verbatim/internal/constraint"
+	"verbatim/toolparsers"
+)
+
+type (
+	// Token is an index into the model's vocabulary.
+	Token = int32
+	// Message is one turn of a conversation; its role is system, user, assistant or tool.
+	Message = toolparsers.Message
+	// Call is a tool call.
+	Call = toolparsers.Call
+	// Tool is a function that the model may call.
+	Tool = toolparsers.Tool
+	// ToolChoice tells whether the model may, must or must not call a tool.
+	ToolChoice = constraint.Choice
+)
+
+// The kinds of ToolChoice.
+const (
+	ToolsAuto     = constraint.Auto
+	ToolsNone     = constraint.None
+	ToolsRequired = constraint.Required
+)
+
+// Limits on one request, well above real use.
+const (
+	MaxChoices      = 128
+	MaxSequences    = 1024 // prompts times choices
+	MaxMessages     = 8192
+	MaxTools        = 1024
+	MaxAlternatives = 20
+	MaxStops        = 256
+	MaxStopBytes    = 64 << 10 // of all stop strings together
+)
+
+// Request asks for replies to a conversation.
+type Request struct {
+	Messages []Message
+	// Prefill tells that the last message is the assistant's, and that the reply continues it.
+	Prefill bool
+
+	Tools      []Tool
+	ToolChoice ToolChoice
+	OnlyTool   string // with ToolsRequired: the tool to call
+	SingleCall bool
+
+	// Schema is the JSON Schema of the answer, or nil for free text. If StrictSchema, a keyword that cannot
+	// be enforced is an error. SchemaField is its place in the dialect's request, for errors.
+	Schema       json.RawMessage
+	StrictSchema bool
+	SchemaField  string
+
+	// Variables go to the template as JSON; so do Thinking and Effort, if set.
+	Variables map[string]json.RawMessage
+	Thinking  *bool
+	Effort    string
+
+	Generation
+}
+
+// Completion asks for continuations of raw prompts. Choice i continues prompt i / Choices.
+type Completion struct {
+	Prompts []Input
+	// Suffix is the text after the gap to fill, for a model with fill-in-the-middle tokens.
+	Suffix string
+	// Echo makes each choice begin with its prompt, with log probabilities if those are asked for.
+	Echo bool
+	Generation
+}
+
+// Input is a text, or its tokens if those are not nil.
+type Input struct {
+	Text   string
+	Tokens []Token
+}
+
+// Generation holds the settings that all kinds of generation share. The dialect checks their ranges.
+type Generation struct {
+	Choices   int  // zero means one
+	MaxTokens *int // nil means the room that is left
+	Stop      []string
+	Sampling  Sampling
+	// Logprobs asks for each token's log probability, and for so many of the likeliest Alternatives.
+	Logprobs     bool
+	Alternatives int
+}
+
+// Sampling holds a request's sampling settings. One that is nil takes the model's default.
+type Sampling struct {
+	Temperature, TopP, MinP, RepeatPenalty *float32
+	TopK, RepeatLastN                      *int
+	PresencePenalty, FrequencyPenalty      float32
+	Bias                                   map[Token]float32 // -100 bans a token
+	IgnoreEnd                              bool              // bans the tokens that end generation
+	Seed                                   *int64
+}

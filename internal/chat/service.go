@@ -1,0 +1,145 @@
+package chat
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"sync"
+	"time"
+
+	"verbatim/internal/constraint"
+	"verbatim/internal/prompt"
+	"verbatim/internal/vocab"
+	"verbatim/runtime"
+	"verbatim/toolparsers"
+)
+
+// Config describes the one model that a service serves. It has either a Scheduler or an Embedder.
+type Config struct {
+	Name        string
+	ContextSize int
+	Vocabulary  *vocab.Vocabulary
+
+	Scheduler    *runtime.Scheduler
+	Architecture string
+	// Template is the source of the chat template. ToolTemplate, if set, replaces it for requests with tools.
+	Template, ToolTemplate string
+	ToolParser             string                     // a format's name, or empty to detect it
+	Variables              map[string]json.RawMessage // for the template, unless a request sets them
+	Sampling               Sampling                   // what the model's makers recommend
+	KeepAlive              time.Duration              // the silence after which a reply yields KeepAlive
+
+	Embedder       Embedder
+	Reranks        bool
+	RerankTemplate string
+	MaxQueue       int // embedding requests that may wait
+}
+
+// Service answers the requests of all dialects. It is safe for concurrent use.
+type Service struct {
+	config           Config
+	plain, withTools *dialogue
+	constraints      *constraint.Compiler
+	endTokens        []Token
+	embedding        embedQueue
+	aborted          chan struct{}
+	abort            func()
+}
+
+// dialogue is a template and the format in which the model answers its prompts.
+type dialogue struct {
+	template *prompt.Template
+	format   toolparsers.Format
+}
+
+// New returns a service, or says what is wrong with the template or the parser's name.
+func New(config Config) (*Service, error) {
+	config.KeepAlive = cmp.Or(config.KeepAlive, 10*time.Second)
+	s := &Service{config: config, embedding: newEmbedQueue(config.MaxQueue), aborted: make(chan struct{})}
+	s.abort = sync.OnceFunc(func() { close(s.aborted) })
+	if config.Scheduler == nil {
+		return s, nil
+	}
+	s.constraints = constraint.NewCompiler(config.Vocabulary)
+	for token := range Token(config.Vocabulary.Size()) {
+		if config.Vocabulary.IsEnd(token) {
+			s.endTokens = append(s.endTokens, token)
+		}
+	}
+	var err error
+	if s.plain, err = s.newDialogue(config.Template); err != nil {
+		return nil, err
+	}
+	if s.withTools = s.plain; config.ToolTemplate != "" {
+		s.withTools, err = s.newDialogue(config.ToolTemplate)
+	}
+	return s, err
+}
+
+func (s *Service) newDialogue(source string) (*dialogue, error) {
+	vocabulary := s.config.Vocabulary
+	template, err := prompt.Compile(source, vocabulary.Piece(vocabulary.BOS), vocabulary.Piece(vocabulary.EOS))
+	if err != nil {
+		return nil, fmt.Errorf("the chat template does not compile (--chat-template-file replaces it): %w", err)
+	}
+	model := toolparsers.Model{
+		Architecture: s.config.Architecture,
+		Template:     source,
+		HasToken:     vocabulary.HasSpecial,
+		Render: func(conversation toolparsers.Conversation) (string, error) {
+			return template.Render(conversation, prompt.Options{})
+		},
+	}
+	if s.config.ToolParser == "" {
+		return &dialogue{template, toolparsers.Detect(model)}, nil
+	}
+	format, err := toolparsers.ByName(s.config.ToolParser, model)
+	return &dialogue{template, format}, err
+}
+
+// Name is the model's name in replies.
+func (s *Service) Name() string { return s.config.Name }
+
+// ContextSize is the most tokens of a prompt and its reply, or of one input to embed.
+func (s *Service) ContextSize() int { return s.config.ContextSize }
+
+// ToolFormat is the name of the model's tool format, or empty if it does not generate.
+func (s *Service) ToolFormat() string {
+	if s.withTools == nil {
+		return ""
+	}
+	return s.withTools.format.Name()
+}
+
+// Stats returns the scheduler's figures, which are zero for a model that does not generate.
+func (s *Service) Stats() runtime.Stats {
+	if s.config.Scheduler == nil {
+		return runtime.Stats{Waiting: s.embedding.waiting()}
+	}
+	return s.config.Scheduler.Stats()
+}
+
+// Abort ends all replies, present and future, with an error.
+func (s *Service) Abort() { s.abort() }
+
+// ability is something that a model can do, worded to follow "it can".
+type ability string
+
+const (
+	generates ability = "generate text"
+	embeds    ability = "make embeddings"
+	reranks   ability = "rerank documents"
+)
+
+func (s *Service) require(wanted ability) error {
+	has := embeds
+	if s.config.Scheduler != nil {
+		has = generates
+	} else if s.config.Reranks {
+		has = reranks
+	}
+	if has != wanted {
+		return Invalidf("model", "%s cannot %s; it can only %s", s.config.Name, wanted, has)
+	}
+	return nil
+}

@@ -1,0 +1,134 @@
+package chat
+
+import (
+	"cmp"
+	"context"
+	"math/rand/v2"
+
+	"verbatim/internal/constraint"
+	"verbatim/runtime"
+	"verbatim/tokenizer"
+	"verbatim/toolparsers"
+)
+
+// banned is a bias that no logit makes up for, yet finite: a constraint that allows nothing else still gets a token.
+const banned = -1e6
+
+// job is a request as the scheduler and the readers of its output need it.
+type job struct {
+	field     string // where the prompts came from, for errors
+	prompts   [][]Token
+	newParser func() toolparsers.Parser
+	rules     *constraint.Constraint
+	echo      bool
+}
+
+func (s *Service) start(ctx context.Context, g *Generation, j job) (*Reply, error) {
+	base, err := s.baseRequest(g)
+	if err != nil {
+		return nil, err
+	}
+	base.ScorePrompt = j.echo && g.Logprobs
+	reply := &Reply{service: s, ctx: ctx, report: reportIn(ctx)}
+	var requests []runtime.Request
+	for _, prompt := range j.prompts {
+		if len(prompt) == 0 {
+			return nil, Invalidf(j.field, "the prompt is empty")
+		}
+		if len(prompt) >= s.config.ContextSize {
+			return nil, tooLong(j.field, len(prompt), s.config.ContextSize)
+		}
+		base.Prompt, base.Boundaries = prompt, s.boundaries(prompt)
+		reply.usage.Prompt += len(prompt)
+		for i := range max(1, g.Choices) {
+			request := base
+			request.Sampling.Seed += uint64(i) << 40 // apart from the seeds that a client counts through
+			if j.rules != nil {
+				request.Constraint = constrained{j.rules.Start(), s.config.Vocabulary}
+			}
+			c := &choice{index: len(requests), firstOfPrompt: i == 0, stops: tokenizer.NewStops(g.Stop), parser: j.newParser()}
+			if j.echo {
+				c.echo = s.echoOf(prompt, g.Logprobs)
+			}
+			requests, reply.choices = append(requests, request), append(reply.choices, c)
+		}
+	}
+	if reply.stream, err = s.config.Scheduler.Submit(requests...); err != nil {
+		return nil, AsError(err)
+	}
+	return reply, nil
+}
+
+func (s *Service) baseRequest(g *Generation) (runtime.Request, error) {
+	request := runtime.Request{MaxTokens: s.config.ContextSize, Score: g.Logprobs, Alternatives: g.Alternatives}
+	if g.MaxTokens != nil {
+		request.MaxTokens = *g.MaxTokens
+	}
+	stopBytes := 0
+	for _, stop := range g.Stop {
+		stopBytes += len(stop)
+	}
+	if len(g.Stop) > MaxStops || stopBytes > MaxStopBytes {
+		return request, Invalidf("stop", "the limit is %d stop strings and %d bytes in all", MaxStops, MaxStopBytes)
+	}
+	var err error
+	request.Sampling, err = s.sampling(&g.Sampling)
+	return request, err
+}
+
+// sampling takes each setting from the request, or else from the model's file, or else as llama-server does.
+func (s *Service) sampling(asked *Sampling) (runtime.Sampling, error) {
+	model := &s.config.Sampling
+	settings := runtime.Sampling{
+		Temperature:      *cmp.Or(asked.Temperature, model.Temperature, new(float32(0.8))),
+		TopK:             max(0, *cmp.Or(asked.TopK, model.TopK, new(40))),
+		TopP:             *cmp.Or(asked.TopP, model.TopP, new(float32(0.95))),
+		MinP:             *cmp.Or(asked.MinP, model.MinP, new(float32(0.05))),
+		RepeatPenalty:    *cmp.Or(asked.RepeatPenalty, model.RepeatPenalty, new(float32(1))),
+		RepeatLastN:      *cmp.Or(asked.RepeatLastN, model.RepeatLastN, new(64)),
+		PresencePenalty:  asked.PresencePenalty,
+		FrequencyPenalty: asked.FrequencyPenalty,
+		Seed:             uint64(*cmp.Or(asked.Seed, new(rand.Int64()))),
+		Bias:             map[Token]float32{},
+	}
+	if settings.RepeatLastN < 0 {
+		settings.RepeatLastN = s.config.ContextSize
+	}
+	for token, bias := range asked.Bias {
+		if err := s.checkTokens("logit_bias", []Token{token}); err != nil {
+			return settings, err
+		}
+		if settings.Bias[token] = bias; bias <= -100 {
+			settings.Bias[token] = banned
+		}
+	}
+	if asked.IgnoreEnd {
+		for _, token := range s.endTokens {
+			settings.Bias[token] = banned
+		}
+	}
+	return settings, nil
+}
+
+// boundaries returns where each run of control tokens begins, which is where templates start and end messages.
+func (s *Service) boundaries(prompt []Token) (boundaries []int) {
+	for i := 1; i < len(prompt); i++ {
+		if s.config.Vocabulary.IsControl(prompt[i]) && !s.config.Vocabulary.IsControl(prompt[i-1]) {
+			boundaries = append(boundaries, i)
+		}
+	}
+	return boundaries
+}
+
+// echoOf returns the event that repeats a prompt. Its scores come from the scheduler, all but the first token's.
+func (s *Service) echoOf(prompt []Token, scored bool) *Event {
+	vocabulary := s.config.Vocabulary
+	echo := &Event{Kind: Content}
+	if vocabulary.AddBOS && prompt[0] == vocabulary.BOS { // no part of the client's text
+		prompt = prompt[1:]
+	} else if scored {
+		echo.Logprobs = []Logprob{{Bytes: vocabulary.Piece(prompt[0]), Unscored: true}}
+	}
+	echo.Text = s.text(prompt)
+	return echo
+}
