@@ -49,8 +49,10 @@ func (e *Error) Error() string {
 	return fmt.Sprintf("at %s: %s", e.Path, e.Reason)
 }
 
-// cacheSize is the number of constraints that a Compiler keeps, each with a bounded cache of masks.
-const cacheSize = 16
+const (
+	cacheSize = 16 // the constraints that a Compiler keeps, each with a bounded cache of masks
+	maxTools  = 2048
+)
 
 // Compiler compiles constraints for one vocabulary. It is safe for concurrent use.
 type Compiler struct {
@@ -88,6 +90,9 @@ func (c *Compiler) Compile(spec Spec) (*Constraint, error) {
 	}
 	if !spec.constrains() {
 		return nil, nil
+	}
+	if len(spec.Tools) > maxTools {
+		return nil, &Error{Tool: maxTools, Reason: fmt.Sprintf("calls can be constrained among %d tools at most", maxTools)}
 	}
 	key := spec.key()
 	if cached := c.promote(key, nil); cached != nil {

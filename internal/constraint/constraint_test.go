@@ -172,6 +172,7 @@ func TestErrors(t *testing.T) {
 		{Spec{Syntax: hermes, Tools: []toolparsers.Tool{tools[0], {Name: "f", Parameters: unique, Strict: true}}}, 1, "#/properties/a/uniqueItems"},
 		{Spec{Syntax: hermes, Tools: tools, Choice: Required, Only: "x"}, 0, `no tool named "x"`},
 		{Spec{Syntax: hermes, Choice: Required}, 0, "no tools"},
+		{Spec{Syntax: hermes, Tools: slices.Repeat(tools, maxTools)}, maxTools, "at most"},
 		{Spec{Tools: tools, Choice: Required}, 0, "format is unknown"},
 	} {
 		_, err := NewCompiler(grammartest.NewVocabulary()).Compile(c.spec)

@@ -103,7 +103,7 @@ func judge(spec Spec, p parsed) error {
 
 // randomSpec returns a spec, and what the model says before it begins to sample at random.
 func randomSpec(r *rand.Rand, s toolparsers.Syntax) (spec Spec, opening string) {
-	spec = Spec{Syntax: s, SingleCall: r.IntN(2) == 0}
+	spec = Spec{Syntax: s, Strict: true, SingleCall: r.IntN(2) == 0}
 	for _, name := range []string{"get", "get-more"} {
 		spec.Tools = append(spec.Tools, toolparsers.Tool{Name: name, Parameters: grammartest.Parameters(r), Strict: true})
 	}

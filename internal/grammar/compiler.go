@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// compileBudget bounds the time and memory of one Compiler: about a second and 100 MB at the very most.
+// compileBudget bounds the time and memory of one Compiler: at worst about a second, and 200 MB allocated.
 const compileBudget = 4_000_000
 
 // Error tells why a schema cannot be compiled.
@@ -62,7 +62,7 @@ func (c *Compiler) Compile(source []byte, strictness Strictness, style Style) (r
 			panic(cause)
 		}
 	}()
-	c.budget.spend(len(source) / 2)
+	c.budget.spend(len(source))
 	d := newDocument(c, decode(source), strictness)
 	root := []*schema{d.parse(d.root, "#")}
 	if style.notation != jsonValue {

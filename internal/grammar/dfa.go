@@ -1,6 +1,7 @@
 package grammar
 
 import (
+	"encoding/binary"
 	"math"
 	"slices"
 	"sort"
@@ -121,6 +122,37 @@ func (d *dfa) trim() {
 	for from, edges := range d.edges {
 		d.edges[from] = slices.DeleteFunc(edges, func(e edge) bool { return d.shortest[e.to] == unbounded })
 	}
+}
+
+// minimize joins the states that no string tells apart, by refining classes of states until they are stable.
+func minimize(b *budget, d *dfa) *dfa {
+	classOf := make([]int32, len(d.edges)) // the first state of each state's class
+	for classes := 0; ; {
+		first, refined := map[string]int32{}, make([]int32, len(classOf))
+		for at, edges := range d.edges {
+			b.spend(1 + len(edges)/4)
+			key := binary.AppendVarint(nil, int64(d.shortest[at]))
+			for _, e := range edges {
+				for _, n := range []int32{e.lo, e.hi, classOf[e.to]} {
+					key = binary.AppendVarint(key, int64(n))
+				}
+			}
+			if _, known := first[string(key)]; !known {
+				first[string(key)] = int32(at)
+			}
+			refined[at] = first[string(key)]
+		}
+		if classOf = refined; len(first) == classes {
+			break
+		}
+		classes = len(first)
+	}
+	return explore(b, unbounded, int32(0), func(at int32, add func(span, int32)) bool {
+		for _, e := range d.edges[at] {
+			add(e.span, classOf[e.to])
+		}
+		return d.ends(at)
+	})
 }
 
 // intersect returns the strings in both sets, or nil if that takes too many states.

@@ -6,7 +6,7 @@ import (
 	"slices"
 )
 
-// maxWork bounds the steps spent on one mask to a few milliseconds. Past it, a token of several bytes is
+// maxWork bounds the steps spent on one mask to some milliseconds. Past it, a token of several bytes is
 // offered only if its way is already known, and past twice as much the first tokens found have to do.
 const maxWork = 200_000
 

@@ -173,10 +173,14 @@ func multiples(b *budget, step *big.Rat) *dfa {
 		n.value = (n.value*10 + int(r-'0')) % modulus
 		return n, true
 	}
-	return exploreNumerals(b, next, func(n numeral) bool {
+	d := exploreNumerals(b, next, func(n numeral) bool {
 		for range len(fraction) - n.digits {
 			n.value = n.value * 10 % modulus
 		}
 		return n.value == 0
 	})
+	if d == nil {
+		return nil
+	}
+	return minimize(b, d) // most remainders of a round step are alike, which keeps it small beside a range
 }

@@ -18,8 +18,9 @@ const (
 )
 
 var (
-	errTooComplex = errors.New("it is too complex")
-	unicodeEscape = regexp.MustCompile(`^\\u(?:([[:xdigit:]]{4})|\{([[:xdigit:]]{1,6})\})`)
+	errTooComplex   = errors.New("it is too complex")
+	foldsWideRanges = regexp.MustCompile(`(?s)\(\?[a-zU]*i.*-(?:\\x\{|[^[:ascii:]])`)
+	unicodeEscape   = regexp.MustCompile(`^\\u(?:([[:xdigit:]]{4})|\{([[:xdigit:]]{1,6})\})`)
 )
 
 // compilePattern returns the strings in which a regular expression finds a match. Of lookarounds it knows
@@ -107,6 +108,9 @@ func translateEscape(pattern string, inClass bool) (piece string, size int) {
 
 func compileProgram(b *budget, pattern string) (*syntax.Prog, error) {
 	b.spend(len(pattern) + 200*strings.Count(strings.ToLower(pattern), `\p`))
+	if foldsWideRanges.MatchString(pattern) { // the parser folds a range character by character
+		b.spend(20_000 * strings.Count(pattern, "-"))
+	}
 	re, err := syntax.Parse(pattern, syntax.Perl)
 	if err != nil {
 		if bad, ok := errors.AsType[*syntax.Error](err); ok {

@@ -23,6 +23,7 @@ var documents = []struct{ schema, good, bad string }{
 	{`{"type":"number","exclusiveMinimum":0}`, `0.0001 | 2E10 | 3e-7`, `0 | 0.0 | 0e1 | -1`},
 	{`{"type":"number","minimum":1,"maximum":2,"exclusiveMaximum":true}`, `1 | 1.99999`, `2 | 1.99999999999999999999 | 1e-1`},
 	{`{"type":"number","minimum":-1.7976931348623157e308,"maximum":1.7976931348623157e308}`, `-5.5 | 1000000`, `"5"`},
+	{`{"type":"integer","multipleOf":1000,"minimum":-9007199254740991,"maximum":9007199254740991}`, `0 | -17000`, `1500 | 9007199254741000`},
 	{`{"multipleOf":0.05}`, `1.15 | 2 | -0.100`, `1.16 | 0.051`},
 	{`{"enum":[1.0,2e2,"é",{"a":[1]}]}`, `1 | 1.0 | 200 | "\u00E9" | { "a": [ 1 ] }`, `2 | "e" | {"a":[]}`},
 	{`{"type":"string","enum":["a",null],"description":"x","default":"b","x-extra":1,"maxLength":null}`, `"a"`, `null`},
@@ -113,6 +114,7 @@ var faults = []struct {
 	{`{"type":"object","propertyNames":{"enum":["a","b"]},"minProperties":3}`, "#", "no value", Lenient},
 	{`{"allOf":[` + strings.Repeat(`{"anyOf":[{"minItems":1},{"minItems":2}]},`, 40) + `true]}`, "#", "too complex", Lenient},
 	{`{"anyOf":[` + strings.Repeat(`{"minItems":1},`, maxReadings) + `true]}`, "#", "too complex", Lenient},
+	{`{"pattern":"(?i)` + strings.Repeat(`[b-\\x{1e942}]`, 500) + `"}`, "#", "too complex", Lenient},
 	{strings.Repeat(`{"items":`, 9000) + `{}` + strings.Repeat(`}`, 9000), "#", "too complex", Lenient},
 }
 

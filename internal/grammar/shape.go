@@ -324,7 +324,7 @@ func (d *document) applyNames(s *shape) {
 }
 
 func (d *document) isPossible(s *shape) bool {
-	d.budget.spend(1 + (len(s.members)+len(s.items))/4)
+	d.budget.spend(1 + (len(s.members)+len(s.items)+int(s.memberCount.min))/4)
 	return s.types&^(arrayType|objectType) != 0 || s.hasArrays() || s.hasObjects()
 }
 

@@ -118,7 +118,7 @@ func decodeUTF16(b string) character {
 	if len(b) > 4 {
 		marker := b[4:min(6, len(b))]
 		second, ok := hexSpan(b[4+len(marker):], 4)
-		if !ok || !strings.HasPrefix(`\u`, marker) {
+		if !ok || marker != `\u`[:len(marker)] {
 			return character{}
 		}
 		low, c.whole = span{max(low.lo, second.lo), min(low.hi, second.hi)}, len(b) == 10

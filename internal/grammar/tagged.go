@@ -31,7 +31,7 @@ var lookalikes = []struct {
 	strings func() *dfa
 	all     func(*shape) bool // whether a shape allows every value of the type
 }{
-	{trueType | falseType, builtin(`\s*(?:[Tt]rue|[Ff]alse)\s*`), func(s *shape) bool { return s.types&trueType != 0 && s.types&falseType != 0 }},
+	{trueType | falseType, builtin(`\s*(?:true|True|false|False)\s*`), func(s *shape) bool { return s.types&trueType != 0 && s.types&falseType != 0 }},
 	{integerType, builtin(`\s*-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?\s*`), func(s *shape) bool { return s.numbers.dfa == anyNumber() }},
 	{arrayType, builtin(`\s*\[[^]*\]\s*`), func(s *shape) bool {
 		return len(s.items) == 1 && len(s.items[0].schemas) == 0 && s.itemCount == limits{}

@@ -109,11 +109,15 @@ func (q quoting) rule(l language) Rule {
 	return Words(map[string]Rule{q.open: &text{l, q.spelling, Literal(q.close)}})
 }
 
+const maxNameLength = 128
+
 // Name matches a name of letters, digits and _.- that is not one of except.
 func Name(except []string) Rule {
 	b := &budget{left: unbounded}
-	names := filter(b, anyName(), oneOfStrings(b, slices.Clone(except)), false)
-	return &text{language: language{names, 0, unbounded}}
+	except = slices.DeleteFunc(slices.Clone(except), func(name string) bool {
+		return !language{anyName(), 0, maxNameLength}.has(name)
+	})
+	return &text{language: language{filter(b, anyName(), oneOfStrings(b, except), false), 0, maxNameLength}}
 }
 
 // Digits matches a decimal number of up to nine digits.
