@@ -7,12 +7,17 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"regexp"
 	"time"
 
 	"github.com/gin-gonic/gin"
 
+	"verbatim/api/internal/anthropic"
 	"verbatim/api/internal/llamaserver"
 	"verbatim/api/internal/openai"
+	"verbatim/api/internal/page"
+	"verbatim/api/internal/rerank"
+	"verbatim/api/internal/responses"
 	"verbatim/api/internal/wire"
 	"verbatim/internal/chat"
 )
@@ -34,9 +39,12 @@ func init() { gin.SetMode(gin.ReleaseMode) }
 
 // New returns the handler of all routes.
 func New(service *chat.Service, options Options) http.Handler {
-	router := newRouter(options)
+	metrics := newMetrics(service)
+	router := newRouter(options, metrics.observe)
+	router.GET("/metrics", metrics.handler())
 	health := func(c *gin.Context) { wire.JSON(c, http.StatusOK, gin.H{"status": "ok"}) }
 	router.Match([]string{http.MethodGet, http.MethodHead}, "/health", health)
+	router.Match([]string{http.MethodGet, http.MethodHead}, "/", page.Handler())
 
 	openAI := &openai.API{Service: service, ReasoningField: cmp.Or(options.ReasoningField, "reasoning_content"), Started: time.Now()}
 	// Clients are as often given a base URL without /v1 as with it.
@@ -44,6 +52,19 @@ func New(service *chat.Service, options Options) http.Handler {
 		base.GET("/models", openAI.Models)
 		base.GET("/models/*name", openAI.Model)
 		base.POST("/chat/completions", openAI.Chat)
+		base.POST("/completions", openAI.Complete)
+		base.POST("/embeddings", openAI.Embed)
+		base.POST("/responses", responses.Handler(service))
+		base.POST("/rerank", rerank.Handler(service))
+		base.POST("/reranking", rerank.Handler(service))
+	}
+	router.POST("/v2/rerank", rerank.Handler(service)) // Cohere's SDKs
+
+	claude := &anthropic.API{Service: service}
+	// Anthropic's SDKs add /v1 to a base URL that may already have it.
+	for _, base := range []string{"/v1", "", "/v1/v1"} {
+		router.POST(base+"/messages", claude.Messages)
+		router.POST(base+"/messages/count_tokens", claude.CountTokens)
 	}
 
 	llama := &llamaserver.API{Service: service}
@@ -63,20 +84,28 @@ func New(service *chat.Service, options Options) http.Handler {
 // Loading returns the handler for the time before the model is ready: it answers 503.
 func Loading(options Options) http.Handler {
 	options.Log = slog.New(slog.DiscardHandler) // a start that fails prints one line, whoever polls
-	router := newRouter(options)
+	router := newRouter(options, func(*gin.Context, *chat.Report) {})
 	router.NoRoute(func(c *gin.Context) { fail(c, &chat.Error{Kind: chat.Unavailable, Message: "The model is loading"}) })
 	return withCleanPaths(router)
 }
 
-func newRouter(options Options) *gin.Engine {
+func newRouter(options Options, observe func(*gin.Context, *chat.Report)) *gin.Engine {
 	router := gin.New()
 	router.HandleMethodNotAllowed, router.RedirectTrailingSlash = true, false
-	router.Use(logRequests(cmp.Or(options.Log, slog.Default())), guardSite(options), guardKey(options.APIKeys), limitBodies())
+	router.Use(logRequests(cmp.Or(options.Log, slog.Default()), observe), guardSite(options), guardKey(options.APIKeys), limitBodies())
 	return router
 }
 
-// isPublic reports whether a route needs no API key.
-func isPublic(path string) bool { return path == "/health" }
+// isPublic reports whether a route needs no API key. The page must load in order to ask for one.
+func isPublic(path string) bool { return path == "/health" || path == "/" }
+
+var anthropicPath = regexp.MustCompile(`^(/v1)*/messages(/|$)`)
 
 // fail answers with an error in the dialect of the request's route.
-func fail(c *gin.Context, err error) { openai.Fail(c, err) }
+func fail(c *gin.Context, err error) {
+	if anthropicPath.MatchString(c.Request.URL.Path) {
+		anthropic.Fail(c, err)
+	} else {
+		openai.Fail(c, err)
+	}
+}

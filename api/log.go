@@ -13,9 +13,9 @@ import (
 	"verbatim/internal/chat"
 )
 
-// logRequests logs one line per request, and turns a panic into a 500. It logs nothing that a client wrote:
+// logRequests logs and observes each request, and turns a panic into a 500. It logs nothing that a client wrote:
 // not the path as sent, and no error message, since a template's may quote the conversation.
-func logRequests(log *slog.Logger) gin.HandlerFunc {
+func logRequests(log *slog.Logger, observe func(*gin.Context, *chat.Report)) gin.HandlerFunc {
 	return func(c *gin.Context) {
 		ctx, report := chat.WithReport(c.Request.Context())
 		c.Request = c.Request.WithContext(ctx)
@@ -26,6 +26,7 @@ func logRequests(log *slog.Logger) gin.HandlerFunc {
 					fail(c, &chat.Error{Kind: chat.Internal, Message: "The server failed; its log has the details"})
 				}
 			}
+			observe(c, report)
 			level := slog.LevelInfo
 			if c.Request.Method != http.MethodPost && report.Err == nil { // probes and scrapes
 				level = slog.LevelDebug
@@ -36,8 +37,11 @@ func logRequests(log *slog.Logger) gin.HandlerFunc {
 	}
 }
 
+// routeOf names the route from a fixed set, whatever path the client sent.
+func routeOf(c *gin.Context) string { return cmp.Or(c.FullPath(), "none") }
+
 func requestAttributes(c *gin.Context, report *chat.Report) []any {
-	attributes := []any{"route", cmp.Or(c.FullPath(), "none"), "status", c.Writer.Status(), "took", time.Since(report.Began).Round(time.Millisecond)}
+	attributes := []any{"route", routeOf(c), "status", c.Writer.Status(), "took", time.Since(report.Began).Round(time.Millisecond)}
 	if report.Prompt > 0 {
 		attributes = append(attributes, "prompt_tokens", report.Prompt, "cached_tokens", report.Cached, "completion_tokens", report.Completion)
 	}

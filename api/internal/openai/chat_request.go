@@ -34,7 +34,7 @@ func ReadChat(body wire.Object) *chat.Request {
 	request.Alternatives = wire.OrZero(body.Get("top_logprobs").Int(0, chat.MaxAlternatives))
 	request.Logprobs = body.Get("logprobs").Bool() || request.Alternatives > 0 && !body.Get("logprobs").Present()
 	readToolChoice(request, body.Get("tool_choice"))
-	readResponseFormat(request, body.Get("response_format").Object())
+	ReadFormat(request, body.Get("response_format").Object())
 	return request
 }
 
@@ -55,7 +55,7 @@ var roles = map[string]string{
 func readMessage(object wire.Object) chat.Message {
 	role := object.Get("role").Required()
 	message := chat.Message{
-		Role:   roles[strings.ToLower(strings.TrimSpace(role.Text()))],
+		Role:   roles[role.Keyword()],
 		CallID: object.Get("tool_call_id").Text(),
 		Name:   object.Get("name").Text(),
 	}
@@ -81,43 +81,30 @@ func readMessage(object wire.Object) chat.Message {
 
 // readContent joins the parts of a message by line breaks, as llama-server and vLLM do.
 func readContent(content wire.Value) (text, reasoning string) {
-	if !content.IsList() && !content.IsObject() {
-		return content.Text(), ""
-	}
 	var texts, thoughts []string
-	for _, item := range content.OneOrMany() {
-		if item.IsString() {
-			texts = append(texts, item.Text())
-			continue
-		}
-		part := item.Required().Object()
-		switch kind := part.Get("type").Text(); kind {
-		case "text", "input_text", "output_text", "":
-			texts = append(texts, part.Get("text").Required().Text())
+	for _, part := range wire.Parts(content) {
+		switch part.Type {
+		case "text":
+			texts = append(texts, part.Text())
 		case "refusal":
 			texts = append(texts, part.Get("refusal").Text())
 		case "thinking", "reasoning":
 			thought, _ := readContent(part.Get("thinking").Or(part.Get("text")))
 			thoughts = append(thoughts, thought)
 		default:
-			part.Failf("has the type %.40q, but the model reads only text", kind)
+			part.Refuse()
 		}
 	}
 	return strings.Join(texts, "\n"), strings.Join(thoughts, "\n")
 }
 
-// readCall takes any name and arguments: they are what the model once wrote, right or wrong.
 func readCall(id string, function wire.Object) chat.Call {
-	call := chat.Call{ID: id, Name: function.Get("name").Required().Text(), Arguments: string(function.Get("arguments").Raw())}
-	if arguments := function.Get("arguments"); arguments.IsString() {
-		call.Arguments = arguments.Text()
-	}
-	return call
+	return chat.Call{ID: id, Name: function.Get("name").Required().Text(), Arguments: wire.Arguments(function.Get("arguments"))}
 }
 
 // readTool keeps the client's fields and their order for the template, but for nulls.
 func readTool(object wire.Object) chat.Tool {
-	if kind := object.Get("type"); kind.Present() && kind.Text() != "function" {
+	if kind := object.Get("type"); kind.Present() && kind.Keyword() != "function" {
 		kind.Failf("must be function, not %.40s", kind.Raw())
 	}
 	function := object.Get("function").Required().Object()
@@ -159,7 +146,7 @@ var toolChoices = map[string]chat.ToolChoice{
 
 // ReadToolMode reads auto, none or required.
 func ReadToolMode(v wire.Value) chat.ToolChoice {
-	choice, known := toolChoices[v.Text()]
+	choice, known := toolChoices[v.Keyword()]
 	if v.Present() && !known {
 		v.Failf("must be auto, none, required or a function, not %.40s", v.Raw())
 	}
@@ -187,13 +174,13 @@ func readToolChoice(request *chat.Request, v wire.Value) {
 	request.Tools = slices.DeleteFunc(request.Tools, func(tool chat.Tool) bool { return !names[tool.Name] })
 }
 
-// readResponseFormat also takes a schema beside the type, as llama-server and the Responses API spell it.
-func readResponseFormat(request *chat.Request, format wire.Object) {
+// ReadFormat reads the format of the answer. It also takes a schema beside the type, as llama-server and the Responses API spell it.
+func ReadFormat(request *chat.Request, format wire.Object) {
 	if len(format.Fields) == 0 {
 		return
 	}
 	holder := format.Get("json_schema").Or(format.Value).Object()
-	switch kind := format.Get("type").Required(); kind.Text() {
+	switch kind := format.Get("type").Required(); kind.Keyword() {
 	case "text":
 		return
 	case "json_object":

@@ -96,6 +96,22 @@ func Tokens(v Value) []chat.Token {
 	return tokens
 }
 
+// Inputs reads a text, an array of token ids, or an array of either.
+func Inputs(v Value) (inputs []chat.Input) {
+	items := v.Required().OneOrMany()
+	if v.IsList() && len(items) > 0 && !items[0].IsString() && !items[0].IsList() {
+		items = []Value{v}
+	}
+	for _, item := range items {
+		if item.IsList() {
+			inputs = append(inputs, chat.Input{Tokens: Tokens(item)})
+		} else if item.Required().is(item.IsString(), "a string or an array of tokens") {
+			inputs = append(inputs, chat.Input{Text: item.Text()})
+		}
+	}
+	return inputs
+}
+
 // Variables reads an object of template variables.
 func Variables(v Value) map[string]json.RawMessage {
 	variables := map[string]json.RawMessage{}
@@ -118,6 +134,15 @@ func ToolName(v Value) string {
 		v.Failf("must be a name of 1 to %d bytes without quotes, brackets or control characters", maxLength)
 	}
 	return name
+}
+
+// Arguments reads those of an earlier call, as JSON or as a string of it. It takes any: they are what the model
+// once wrote, right or wrong.
+func Arguments(v Value) string {
+	if v.IsString() {
+		return v.Text()
+	}
+	return string(v.raw)
 }
 
 // NoParameters is the schema of a function that takes no arguments.

@@ -62,6 +62,18 @@ func Status(err *chat.Error) int {
 	}[err.Kind]
 }
 
+// Rename returns an error of the chat package in a dialect's terms, given that dialect's names of fields.
+func Rename(cause error, names map[string]string) error {
+	err := *chat.AsError(cause)
+	if name, differs := names[err.Field]; differs {
+		if reason, found := strings.CutPrefix(err.Message, err.Field+": "); found {
+			err.Message = name + ": " + reason
+		}
+		err.Field = name
+	}
+	return &err
+}
+
 // Envelope turns an error into a dialect's body for it.
 type Envelope func(*chat.Error) any
 

@@ -79,6 +79,9 @@ func (v Value) Or(other Value) Value {
 // IsString reports whether the field is a string.
 func (v Value) IsString() bool { return v.Present() && v.raw[0] == '"' }
 
+// IsBool reports whether the field is true or false.
+func (v Value) IsBool() bool { return v.Present() && (v.raw[0] == 't' || v.raw[0] == 'f') }
+
 // IsList reports whether the field is an array.
 func (v Value) IsList() bool { return v.Present() && v.raw[0] == '[' }
 
@@ -100,6 +103,9 @@ func (v Value) Text() (text string) {
 	}
 	return text
 }
+
+// Keyword reads a string that names one of a few choices, so that case and spaces do not count.
+func (v Value) Keyword() string { return strings.ToLower(strings.TrimSpace(v.Text())) }
 
 // scalar returns a number or boolean as it is spelled. Forms and shell scripts put those in quotes.
 func (v Value) scalar() string {

@@ -1,0 +1,143 @@
+package anthropic
+
+import (
+	"strings"
+
+	"verbatim/api/internal/wire"
+	"verbatim/internal/chat"
+)
+
+const (
+	// billingHeader begins a line of Claude Code's that differs per conversation, and so would defeat the cache.
+	billingHeader = "x-anthropic-billing-header:"
+	// reminderTag begins the system text that Claude Code puts beside the results of tools.
+	reminderTag = "<system-reminder>"
+)
+
+func readConversation(body wire.Object) []chat.Message {
+	var history wire.History
+	history.System(readSystem(body.Get("system")))
+	messages := body.Get("messages").Required().List()
+	if len(messages) == 0 {
+		body.Get("messages").Failf("at least one message is required")
+	}
+	for _, item := range messages {
+		message := item.Required().Object()
+		switch role, content := message.Get("role").Required(), message.Get("content"); role.Keyword() {
+		case "system", "developer":
+			history.System(readSystem(content))
+		case "user":
+			readUser(&history, content.Required())
+		case "assistant":
+			readAssistant(&history, content)
+		default:
+			role.Failf("must be user, assistant or system, not %.40s", role.Raw())
+		}
+	}
+	return history.Messages()
+}
+
+func readSystem(content wire.Value) string {
+	var texts []string
+	for _, block := range wire.Parts(content) {
+		text := readText(block)
+		if strings.HasPrefix(text, billingHeader) {
+			_, text, _ = strings.Cut(text, "\n") // a proxy may have joined the blocks
+			text = strings.TrimLeft(text, "\r\n")
+		}
+		if text != "" {
+			texts = append(texts, text)
+		}
+	}
+	return strings.Join(texts, "\n")
+}
+
+// readUser puts results first, where templates want them. Reminders beside results join the last result: as a
+// turn of the user's, they would make templates drop the reasoning before them, and the cache with it.
+func readUser(history *wire.History, content wire.Value) {
+	var texts []string
+	hasResults, onlyReminders := false, true
+	for _, block := range wire.Parts(content) {
+		if block.Type == "tool_result" {
+			history.Result(block.Get("tool_use_id").Text(), readResult(block))
+			hasResults = true
+			continue
+		}
+		text := readText(block)
+		trimmed := strings.TrimSpace(text)
+		texts, onlyReminders = append(texts, text), onlyReminders && (trimmed == "" || strings.HasPrefix(trimmed, reminderTag))
+	}
+	if text := strings.Join(texts, "\n"); hasResults && onlyReminders {
+		history.System(text)
+	} else {
+		history.User(text)
+	}
+}
+
+// readResult says in words that a tool failed, since templates have no field for it.
+func readResult(block wire.Part) string {
+	text := wire.ResultText(block.Get("content"), textOf)
+	if block.Get("is_error").Bool() {
+		return "Error: " + strings.TrimPrefix(text, "Error: ")
+	}
+	return text
+}
+
+func readAssistant(history *wire.History, content wire.Value) {
+	history.Assistant(chat.Message{}) // an empty reply is a turn too
+	for _, block := range wire.Parts(content) {
+		switch kind := block.Type; {
+		case kind == "thinking":
+			history.Assistant(chat.Message{Reasoning: block.Get("thinking").Text()})
+		case kind == "tool_use":
+			call := chat.Call{ID: block.Get("id").Text(), Name: block.Get("name").Required().Text(), Arguments: wire.Arguments(block.Get("input"))}
+			history.Assistant(chat.Message{Calls: []chat.Call{call}})
+		case kind == "redacted_thinking" || strings.HasSuffix(kind, "_tool_use") || strings.HasSuffix(kind, "_tool_result"):
+			// Only Anthropic's servers write these, and can read them.
+		default:
+			history.Assistant(chat.Message{Content: readText(block)})
+		}
+	}
+}
+
+func readText(block wire.Part) string {
+	text, readable := textOf(block)
+	if !readable {
+		block.Refuse()
+	}
+	return text
+}
+
+// textOf returns the text of a block, if it is one that holds only text.
+func textOf(block wire.Part) (text string, readable bool) {
+	switch block.Type {
+	case "text":
+		return block.Text(), true
+	case "tool_reference":
+		return block.Get("tool_name").Text(), true
+	case "search_result":
+		return titled(block, block.Get("content"))
+	case "document":
+		source := block.Get("source").Required().Object()
+		if kind := source.Get("type").Keyword(); kind == "text" || kind == "content" {
+			return titled(block, source.Get("data").Or(source.Get("content")))
+		}
+	}
+	return "", false
+}
+
+func titled(block wire.Part, content wire.Value) (text string, readable bool) {
+	var lines []string
+	for _, heading := range []wire.Value{block.Get("title"), block.Get("source"), block.Get("context")} {
+		if heading.IsString() {
+			lines = append(lines, heading.Text())
+		}
+	}
+	for _, part := range wire.Parts(content) {
+		if part.Type != "text" {
+			return "", false
+		}
+		lines = append(lines, part.Text())
+	}
+	return strings.Join(lines, "\n"), true
+}

@@ -1,0 +1,117 @@
+package openai
+
+import (
+	"net/http"
+	"unicode/utf8"
+
+	"github.com/gin-gonic/gin"
+
+	"verbatim/api/internal/wire"
+	"verbatim/internal/chat"
+)
+
+// defaultCompletionTokens is OpenAI's default. A raw prompt has no turn for the model to end.
+const defaultCompletionTokens = 16
+
+// Complete serves /v1/completions.
+func (a *API) Complete(c *gin.Context) {
+	body := wire.Read(c).Object()
+	request := readCompletion(body)
+	streamed, withUsage := readStreaming(body)
+	if err := body.Err(); err != nil {
+		Fail(c, err)
+		return
+	}
+	reply, err := a.Service.Complete(c.Request.Context(), request)
+	if err != nil {
+		Fail(c, err)
+		return
+	}
+	defer reply.Close()
+	whole := a.newCompletion("cmpl-", "text_completion")
+	texts := textChoices{withLogprobs: request.Logprobs, offsets: make([]int, reply.Choices())}
+	if streamed {
+		newChunks(c, whole, withUsage).relay(reply, texts.ofEvent)
+		return
+	}
+	result, err := reply.Collect()
+	if err != nil {
+		Fail(c, err)
+		return
+	}
+	for index, choice := range result.Choices {
+		whole.Choices = append(whole.Choices, texts.choice(index, choice.Content, choice.Logprobs, new(finishReasons[choice.Finish])))
+	}
+	whole.Usage = new(usageOf(result.Usage))
+	wire.JSON(c, http.StatusOK, whole)
+}
+
+func readCompletion(body wire.Object) *chat.Completion {
+	request := &chat.Completion{
+		Prompts:    wire.Inputs(body.Get("prompt")),
+		Suffix:     body.Get("suffix").Text(),
+		Echo:       body.Get("echo").Bool(),
+		Generation: readGeneration(body, 0),
+	}
+	if !body.Get("max_completion_tokens").Or(body.Get("max_tokens")).Present() {
+		request.MaxTokens = new(defaultCompletionTokens)
+	}
+	count := body.Get("logprobs")
+	if request.Logprobs = count.Present(); count.IsBool() { // as in chat completions
+		request.Logprobs, count = count.Bool(), body.Get("top_logprobs")
+	}
+	request.Alternatives = wire.OrZero(count.Int(0, chat.MaxAlternatives))
+	if bestOf := body.Get("best_of"); wire.OrZero(bestOf.Int(0, chat.MaxChoices)) > max(1, request.Choices) {
+		bestOf.Failf("above n is not supported; ask for n choices with logprobs and pick one")
+	}
+	if request.Echo && request.Suffix != "" {
+		body.Get("echo").Failf("cannot be used with suffix")
+	}
+	return request
+}
+
+// textChoices writes the choices of a completion, whole or in pieces.
+type textChoices struct {
+	withLogprobs bool
+	offsets      []int // characters so far, by choice
+}
+
+func (t textChoices) ofEvent(event chat.Event) any {
+	if event.Kind == chat.Finished {
+		return t.choice(event.Choice, "", nil, new(finishReasons[event.Finish]))
+	}
+	return t.choice(event.Choice, event.Text, event.Logprobs, nil)
+}
+
+func (t textChoices) choice(index int, text string, logprobs []chat.Logprob, finish *string) gin.H {
+	choice := gin.H{"index": index, "text": text, "logprobs": nil, "finish_reason": finish}
+	if t.withLogprobs {
+		choice["logprobs"] = columnsOf(logprobs, &t.offsets[index])
+	}
+	return choice
+}
+
+// columnsOf returns logprobs in the form of parallel arrays, and advances the offset past their tokens.
+func columnsOf(logprobs []chat.Logprob, offset *int) gin.H {
+	tokens, offsets := make([]string, len(logprobs)), make([]int, len(logprobs))
+	scores, likeliest := make([]*float32, len(logprobs)), make([]map[string]float32, len(logprobs))
+	for i, logprob := range logprobs {
+		tokens[i], offsets[i] = tokenName(logprob.Bytes), *offset
+		for _, b := range []byte(logprob.Bytes) {
+			if utf8.RuneStart(b) {
+				*offset++
+			}
+		}
+		if logprob.Unscored {
+			continue
+		}
+		scores[i], likeliest[i] = &logprob.Logprob, map[string]float32{tokens[i]: logprob.Logprob}
+		for _, other := range logprob.Alternatives {
+			name := tokenName(other.Bytes)
+			if known, taken := likeliest[i][name]; !taken || known < other.Logprob { // two tokens may have one spelling
+				likeliest[i][name] = other.Logprob
+			}
+		}
+	}
+	return gin.H{"tokens": tokens, "token_logprobs": scores, "top_logprobs": likeliest, "text_offset": offsets}
+}

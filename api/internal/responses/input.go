@@ -1,0 +1,122 @@
+package responses
+
+import (
+	"encoding/base64"
+	"strings"
+
+	"verbatim/api/internal/wire"
+	"verbatim/internal/chat"
+)
+
+func (r *request) readInput(body wire.Object) {
+	var history wire.History
+	history.System(readContent(body.Get("instructions"), "\n"))
+	input := body.Get("input")
+	if !body.Get("instructions").Present() || body.Get("messages").Present() {
+		input.Required()
+	}
+	for _, item := range input.OneOrMany() {
+		if item.IsString() {
+			history.User(item.Text())
+		} else {
+			r.readItem(&history, item.Required().Object())
+		}
+	}
+	r.Messages = history.Messages()
+}
+
+func (r *request) readItem(history *wire.History, item wire.Object) {
+	switch kind := item.Get("type").Keyword(); kind {
+	case "", "message":
+		readMessage(history, item)
+	case "reasoning":
+		if text := readReasoning(item); text != "" {
+			history.Assistant(chat.Message{Reasoning: text})
+		}
+	case "function_call", "custom_tool_call":
+		name := flatName(item.Get("namespace").Text(), item.Get("name").Required().Text())
+		call := chat.Call{ID: item.Get("call_id").Text(), Name: name, Arguments: wire.Arguments(item.Get("arguments"))}
+		if kind == "custom_tool_call" {
+			call.Arguments = customArguments(item.Get("input").Text())
+		}
+		history.Assistant(chat.Message{Calls: []chat.Call{call}})
+	case "function_call_output", "custom_tool_call_output":
+		history.Result(item.Get("call_id").Text(), wire.ResultText(item.Get("output"), textOf))
+	case "additional_tools":
+		r.readTools(item.Get("tools"), "", "")
+	case "item_reference":
+		refuseReference(item)
+	default:
+		if hosted := strings.HasSuffix(kind, "_call") || strings.HasSuffix(kind, "_output") || strings.HasPrefix(kind, "mcp_"); !hosted {
+			item.Get("type").Failf("%.40q is not a type of item that this server can read", kind)
+		}
+	}
+}
+
+func refuseReference(item wire.Object) {
+	item.Failf("refers to a stored item, but this server stores nothing; send the item itself, as clients do when store is false")
+}
+
+func readMessage(history *wire.History, item wire.Object) {
+	role, content := item.Get("role"), item.Get("content")
+	if !role.Present() && !content.Present() && item.Get("id").Present() {
+		refuseReference(item)
+	}
+	switch role.Required().Keyword() {
+	case "system", "developer":
+		history.System(readContent(content, "\n"))
+	case "user":
+		history.User(readContent(content.Required(), "\n"))
+	case "assistant":
+		history.Assistant(chat.Message{Content: readContent(content, "")})
+		if calls := item.Get("tool_calls"); len(calls.List()) > 0 {
+			calls.Failf("belongs to chat completions; send each call as a function_call item")
+		}
+	default:
+		role.Failf("must be system, developer, user or assistant, not %.40s", role.Raw())
+	}
+}
+
+func readContent(content wire.Value, gap string) string {
+	var texts []string
+	for _, part := range wire.Parts(content) {
+		text, readable := textOf(part)
+		if !readable {
+			part.Refuse()
+		}
+		texts = append(texts, text)
+	}
+	return strings.Join(texts, gap)
+}
+
+func textOf(part wire.Part) (text string, readable bool) {
+	switch part.Type {
+	case "text", "reasoning_text", "summary_text":
+		return part.Text(), true
+	case "refusal":
+		return part.Get("refusal").Text(), true
+	default:
+		return "", false
+	}
+}
+
+// packedPrefix marks the encrypted_content that this server wrote. It is only encoded, and is there because
+// some clients send back nothing else of a reasoning item.
+const packedPrefix = "plain:"
+
+func pack(reasoning string) string {
+	return packedPrefix + base64.StdEncoding.EncodeToString([]byte(reasoning))
+}
+
+// readReasoning takes the fullest form that the item has.
+func readReasoning(item wire.Object) string {
+	if text := readContent(item.Get("content"), ""); text != "" {
+		return text
+	}
+	if packed, ours := strings.CutPrefix(item.Get("encrypted_content").Text(), packedPrefix); ours {
+		if text, err := base64.StdEncoding.DecodeString(packed); err == nil {
+			return strings.ToValidUTF8(string(text), "\uFFFD")
+		}
+	}
+	return readContent(item.Get("summary"), "\n\n")
+}

@@ -1,0 +1,42 @@
+// Package responses translates OpenAI's Responses API. It keeps no state: each request holds its whole history.
+package responses
+
+import (
+	"net/http"
+
+	"github.com/gin-gonic/gin"
+
+	"verbatim/api/internal/openai"
+	"verbatim/api/internal/wire"
+	"verbatim/internal/chat"
+)
+
+// Handler serves /v1/responses.
+func Handler(service *chat.Service) gin.HandlerFunc {
+	return func(c *gin.Context) {
+		body := wire.Read(c).Object()
+		request := readRequest(body)
+		streamed := body.Get("stream").Bool()
+		if err := body.Err(); err != nil {
+			openai.Fail(c, err)
+			return
+		}
+		reply, err := service.Chat(c.Request.Context(), &request.Request)
+		if err != nil {
+			openai.Fail(c, wire.Rename(err, request.fields()))
+			return
+		}
+		defer reply.Close()
+		w := newWriter(request, service.Name())
+		if streamed {
+			w.stream = wire.NewStream(c)
+		}
+		switch err := w.relay(reply); {
+		case streamed:
+		case err != nil:
+			openai.Fail(c, err)
+		default:
+			wire.JSON(c, http.StatusOK, w.snapshot())
+		}
+	}
+}

@@ -1,0 +1,95 @@
+package api
+
+import (
+	"strconv"
+
+	"github.com/gin-gonic/gin"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"verbatim/internal/chat"
+)
+
+// metrics holds what is counted per request. The scheduler's figures are read at each scrape.
+type metrics struct {
+	registry                       *prometheus.Registry
+	requests, failures             *prometheus.CounterVec
+	promptTokens, completionTokens prometheus.Counter
+	wait, readRate, writeRate      prometheus.Histogram
+}
+
+func newMetrics(service *chat.Service) *metrics {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	own := prometheus.WrapRegistererWithPrefix("verbatim_", registry)
+	own.MustRegister(schedulerCollector{service})
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return promauto.With(own).NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+	}
+	histogram := func(name, help string, lowest float64) prometheus.Histogram {
+		return promauto.With(own).NewHistogram(prometheus.HistogramOpts{Name: name, Help: help, Buckets: prometheus.ExponentialBuckets(lowest, 2, 17)})
+	}
+	return &metrics{
+		registry:         registry,
+		requests:         counter("requests_total", "Requests that have ended.", "route", "status"),
+		failures:         counter("request_errors_total", "Requests that failed, before or during a stream.", "code"),
+		promptTokens:     counter("prompt_tokens_total", "Prompt tokens of ended requests, cached ones included.").WithLabelValues(),
+		completionTokens: counter("completion_tokens_total", "Tokens generated for ended requests.").WithLabelValues(),
+		wait:             histogram("time_to_first_token_seconds", "Time from a request's arrival to its first token.", 0.01),
+		readRate:         histogram("prompt_tokens_per_second", "A request's uncached prompt tokens over its time to first token.", 1),
+		writeRate:        histogram("completion_tokens_per_second", "A request's rate of tokens after the first.", 0.25),
+	}
+}
+
+func (m *metrics) handler() gin.HandlerFunc {
+	return gin.WrapH(promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{}))
+}
+
+func (m *metrics) observe(c *gin.Context, report *chat.Report) {
+	m.requests.WithLabelValues(routeOf(c), strconv.Itoa(c.Writer.Status())).Inc()
+	if report.Err != nil {
+		m.failures.WithLabelValues(string(report.Err.Kind)).Inc()
+	}
+	m.promptTokens.Add(float64(report.Prompt))
+	m.completionTokens.Add(float64(report.Completion))
+	if report.Completion > 0 {
+		m.wait.Observe(report.Wait().Seconds())
+		m.readRate.Observe(report.ReadRate())
+	}
+	if rate := report.WriteRate(); rate > 0 {
+		m.writeRate.Observe(rate)
+	}
+}
+
+// schedulerCollector reports one consistent reading of the service's figures.
+type schedulerCollector struct{ service *chat.Service }
+
+func (s schedulerCollector) Describe(descriptions chan<- *prometheus.Desc) {
+	prometheus.DescribeByCollect(s, descriptions)
+}
+
+func (s schedulerCollector) Collect(samples chan<- prometheus.Metric) {
+	const gauge, counter = prometheus.GaugeValue, prometheus.CounterValue
+	plain := func(kind prometheus.ValueType, name, help string, value int64) {
+		samples <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, nil, nil), kind, float64(value))
+	}
+	byTier := func(kind prometheus.ValueType, name, help string, values map[string]int64) {
+		for tier, value := range values {
+			samples <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, []string{"tier"}, nil), kind, float64(value), tier)
+		}
+	}
+	stats := s.service.Stats()
+	plain(gauge, "sequences_running", "Sequences that are being evaluated.", int64(stats.Running))
+	plain(gauge, "sequences_waiting", "Sequences, or requests to embed, in the queue.", int64(stats.Waiting))
+	plain(gauge, "pool_capacity_tokens", "Tokens that the KV pool can hold.", int64(stats.PoolCells))
+	plain(gauge, "pool_used_tokens", "Tokens in the KV pool, idle cache included.", int64(stats.PoolUsed))
+	plain(counter, "preemptions_total", "Times that a sequence had to wait for room in the pool.", stats.Preempted)
+	plain(counter, "evaluated_prompt_tokens_total", "Prompt tokens that no cache held.", stats.Read)
+	plain(counter, "draft_tokens_total", "Tokens guessed ahead.", stats.Drafted)
+	plain(counter, "draft_accepted_tokens_total", "Guessed tokens that the model confirmed.", stats.Accepted)
+	byTier(counter, "cache_hit_tokens_total", "Prompt tokens that came from a cache.",
+		map[string]int64{"pool": stats.FromPool, "ram": stats.FromRAM, "disk": stats.FromDisk})
+	byTier(gauge, "cache_bytes", "Size of the prompts kept outside the pool.", map[string]int64{"ram": stats.RAMBytes, "disk": stats.DiskBytes})
+}
