@@ -14,20 +14,70 @@ export CGO_CFLAGS := -O3 $(CPU_FLAGS)
 export CGO_CXXFLAGS := -O3 $(CPU_FLAGS)
 export CGO_CPPFLAGS := -DGGML_USE_CPU_REPACK -DNDEBUG
 
+# Not every shell expands the ~ in PREFIX=~/x.
+untilde = $(patsubst ~/%,$(HOME)/%,$(1))
+
+# Where the program goes. It loads back ends from the lib/ beside it.
+BIN = bin
+PREFIX ?= $(HOME)/.local
+
+# ENGINE=system LLAMA_PREFIX=DIR uses the llama.cpp installed in DIR. The choice is exported, so that tests
+# which build the server make the same one.
+ENGINE = bundled
+ifeq ($(ENGINE),system)
+LLAMA_DIR := $(shell cd '$(call untilde,$(or $(LLAMA_PREFIX),/nonexistent))' 2>/dev/null && test -f include/llama.h && pwd)
+ifeq ($(LLAMA_DIR),)
+$(error ENGINE=system needs LLAMA_PREFIX=DIR, where DIR/include/llama.h exists; LLAMA_PREFIX is '$(LLAMA_PREFIX)')
+endif
+ifneq ($(filter cuda vulkan dist,$(MAKECMDGOALS)),)
+$(error cuda, vulkan and dist are for the bundled engine; an installed llama.cpp brings its own back ends)
+endif
+ifneq ($(wildcard $(BIN)/lib/libggml-base*),)
+$(error $(BIN)/lib holds back ends of the bundled engine, which do not fit another; remove it, or set BIN)
+endif
+LLAMA_LIB := $(LLAMA_DIR)/$(shell test -f '$(LLAMA_DIR)/lib64/libllama.so' && echo lib64 || echo lib)
+export GOFLAGS := $(strip $(GOFLAGS) -tags=system_engine)
+export CGO_CPPFLAGS := $(CGO_CPPFLAGS) '-I$(LLAMA_DIR)/include'
+export CGO_LDFLAGS := $(CGO_LDFLAGS) '-L$(LLAMA_LIB)' '-Wl,-rpath,$(LLAMA_LIB)'
+else ifneq ($(ENGINE),bundled)
+$(error ENGINE must be bundled or system, not '$(ENGINE)')
+endif
+
 MODEL ?= HuggingFaceTB/SmolLM2-360M-Instruct
 VERSION := $(shell git describe --tags --always --dirty 2>/dev/null || echo development)
 LINTER := .cache/tools/golangci-lint
 
-.PHONY: build run test race lint bench clean
+.PHONY: build cuda vulkan install dist run test e2e replicas race lint bench clean
 
 build:
-	go build -ldflags '-X main.version=$(VERSION)' -o bin/server ./cmd/server
+	go build -ldflags '-X main.version=$(VERSION)' -o '$(BIN)/server' ./cmd/server
+
+cuda vulkan: build
+	build/backend.sh $@ '$(BIN)/lib'
+
+install: build
+	build/install.sh '$(BIN)' '$(DESTDIR)$(call untilde,$(PREFIX))'
+
+# BACKENDS="cuda vulkan" adds those to the package.
+PACKAGE = verbatim-$(VERSION)-$(shell uname -s | tr A-Z a-z)-$(shell uname -m)
+dist:
+	rm -rf 'dist/$(PACKAGE)'
+	VERSION='$(VERSION)' build/package.sh 'dist/$(PACKAGE)' $(BACKENDS)
+	tar -C dist -czf 'dist/$(PACKAGE).tar.gz' '$(PACKAGE)'
+	rm -rf 'dist/$(PACKAGE)'
 
 run: build
-	bin/server --hf $(MODEL) $(ARGS)
+	'$(BIN)/server' --hf $(MODEL) $(ARGS)
 
 test: build
 	go test -timeout 30m ./...
+
+e2e:
+	go test -timeout 30m ./internal/e2e/... ./runtime/llama/...
+
+# Two servers behind HAProxy, which must be installed.
+replicas: build
+	go test -count=1 -v ./build/replicas -server "$$(cd '$(BIN)' && pwd)/server"
 
 race:
 	go test -race -short -timeout 30m ./...
@@ -40,8 +90,8 @@ $(LINTER):
 	CGO_ENABLED=0 GOBIN=$(abspath $(dir $@)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
 bench: build
-	go build -o bin/bare ./internal/bench/bare
-	go run ./internal/bench --server bin/server --bare bin/bare $(ARGS)
+	go build -o '$(BIN)/bare' ./internal/bench/bare
+	go run ./internal/bench --server '$(BIN)/server' --bare '$(BIN)/bare' $(ARGS)
 
 clean:
 	rm -rf bin dist
