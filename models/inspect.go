@@ -51,12 +51,27 @@ type Info struct {
 	Sampling           Sampling
 	WeightBytes        int64
 
-	cacheBytesPerToken int64
+	// What fitting the model to a GPU needs.
+	Layers                []Layer
+	OutputBytes           int64 // of the matrix that gives the logits
+	Width, VocabularySize int
+}
+
+// Layer gives the sizes of one block of a model.
+type Layer struct {
+	WeightBytes        int64
+	ExpertBytes        int64 // the part of WeightBytes that belongs to a mixture's experts
+	CacheBytesPerToken int64 // at f16
 }
 
 // CacheBytesPerToken returns the size of the keys and values that one token of context takes at f16.
 // It is an upper bound for sliding windows, and zero for recurrent models and encoders.
-func (i *Info) CacheBytesPerToken() int64 { return i.cacheBytesPerToken }
+func (i *Info) CacheBytesPerToken() (total int64) {
+	for _, layer := range i.Layers {
+		total += layer.CacheBytesPerToken
+	}
+	return total
+}
 
 // Inspect reads the header of a GGUF model, which may be named by any of its parts, and checks that the
 // model is whole and free of the known faults that abort the engine. It reads no weights. An error is
@@ -123,34 +138,37 @@ func describe(parts []*header.File) (*Info, error) {
 		return nil, fmt.Errorf("is corrupt: %w", err)
 	}
 	return &Info{
-		Name:               meta.Text("general.name"),
-		Architecture:       shape.architecture,
-		ContextLength:      int(shape.number("context_length", 0)),
-		Kind:               shape.kind(tensors),
-		ChatTemplate:       meta.Text("tokenizer.chat_template"),
-		ToolTemplate:       meta.Text("tokenizer.chat_template.tool_use"),
-		ControlTokens:      controlTokens(meta),
-		Sampling:           readSampling(meta),
-		WeightBytes:        weightBytes,
-		cacheBytesPerToken: shape.cacheBytesPerToken(),
+		Name:           meta.Text("general.name"),
+		Architecture:   shape.architecture,
+		ContextLength:  int(shape.number("context_length", 0)),
+		Kind:           shape.kind(tensors),
+		ChatTemplate:   meta.Text("tokenizer.chat_template"),
+		ToolTemplate:   meta.Text("tokenizer.chat_template.tool_use"),
+		ControlTokens:  controlTokens(meta),
+		Sampling:       readSampling(meta),
+		WeightBytes:    weightBytes,
+		Layers:         shape.layers(tensors),
+		OutputBytes:    cmp.Or(tensors["output.weight"], tensors["token_embd.weight"]),
+		Width:          int(shape.number("embedding_length", 0)),
+		VocabularySize: meta["tokenizer.ggml.tokens"].Len,
 	}, nil
 }
 
-func listTensors(parts []*header.File) (names map[string]bool, size int64, err error) {
-	names = map[string]bool{}
+func listTensors(parts []*header.File) (sizes map[string]int64, size int64, err error) {
+	sizes = map[string]int64{}
 	for _, part := range parts {
 		for _, tensor := range part.Tensors {
-			if names[tensor.Name] {
+			if _, twice := sizes[tensor.Name]; twice {
 				return nil, 0, fmt.Errorf("tensor %.80q appears twice", tensor.Name)
 			}
-			names[tensor.Name] = true
+			sizes[tensor.Name] = tensor.Bytes
 			size += tensor.Bytes
 		}
 	}
-	if want, ok := parts[0].Int("split.tensors.count"); ok && len(parts) > 1 && want != int64(len(names)) {
-		return nil, 0, fmt.Errorf("its parts hold %d tensors instead of %d", len(names), want)
+	if want, ok := parts[0].Int("split.tensors.count"); ok && len(parts) > 1 && want != int64(len(sizes)) {
+		return nil, 0, fmt.Errorf("its parts hold %d tensors instead of %d", len(sizes), want)
 	}
-	return names, size, nil
+	return sizes, size, nil
 }
 
 func readSampling(meta header.Metadata) Sampling {

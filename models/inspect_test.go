@@ -83,12 +83,14 @@ func TestInspectDescribesModel(t *testing.T) {
 		"tokenizer.chat_template": " {{ chat }}\n", "tokenizer.chat_template.tool_use": "{{ tools }}",
 		"general.sampling.temp": float32(0.5), "general.sampling.top_k": int32(20),
 		"general.sampling.penalty_last_n": int32(-1), "general.sampling.top_p": float32(7),
-	}, "a", "b"))
+	}, "blk.1.attn_q.weight", "blk.1.ffn_up_exps.weight", "output.weight"))
+	const tensor, cache = 16 * 34, 2 * 32 * 2
 	want := &Info{
 		Files: []string{path}, Name: "Tiny", Architecture: "llama", ContextLength: 2048,
 		ChatTemplate: " {{ chat }}\n", ToolTemplate: "{{ tools }}", ControlTokens: []int32{0, 1, 2},
 		Sampling:    Sampling{Temperature: new(float32(0.5)), TopK: new(20), RepeatLastN: new(-1)},
-		WeightBytes: 2 * 16 * 34, cacheBytesPerToken: 4 * 2 * 32 * 2,
+		WeightBytes: 3 * tensor, OutputBytes: tensor, Width: 64, VocabularySize: 6,
+		Layers: []Layer{{0, 0, cache}, {2 * tensor, tensor, cache}, {0, 0, cache}, {0, 0, cache}},
 	}
 	if got := mustInspect(t, path); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v\nwant %+v", got, want)

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
+	"strings"
 
 	"verbatim/models/internal/header"
 )
@@ -67,10 +69,10 @@ func (s shape) heads() (query, keyValue []int64) {
 func (s shape) recurrent() bool { return slices.Contains(recurrentArchitectures, s.architecture) }
 func (s shape) encoder() bool   { return slices.Contains(encoderArchitectures, s.architecture) }
 
-func (s shape) kind(tensors map[string]bool) Kind {
+func (s shape) kind(tensors map[string]int64) Kind {
 	pooling := s.number("pooling_type", poolingNone)
 	switch {
-	case pooling == poolingRank, tensors["cls.output.weight"], pooling == poolingNone && tensors["cls.weight"]:
+	case pooling == poolingRank, tensors["cls.output.weight"] > 0, pooling == poolingNone && tensors["cls.weight"] > 0:
 		return Reranking
 	case pooling > poolingNone, s.number("attention.causal", 1) == 0, s.encoder():
 		return Embedding
@@ -79,11 +81,20 @@ func (s shape) kind(tensors map[string]bool) Kind {
 	}
 }
 
-// cacheBytesPerToken needs no case for latent attention, which files describe as one wide head.
-func (s shape) cacheBytesPerToken() int64 {
+// layers needs no case for latent attention, which files describe as one wide head.
+func (s shape) layers(tensors map[string]int64) []Layer {
 	const bytesPerValue = 2
-	if s.number("block_count", 0) == 0 || s.recurrent() || s.encoder() {
-		return 0
+	layers := make([]Layer, s.number("block_count", 0))
+	for name, size := range tensors {
+		number, part, _ := strings.Cut(strings.TrimPrefix(name, "blk."), ".")
+		if i, err := strconv.Atoi(number); err == nil && i >= 0 && i < len(layers) {
+			if layers[i].WeightBytes += size; strings.Contains(part, "exps.") {
+				layers[i].ExpertBytes += size
+			}
+		}
+	}
+	if len(layers) == 0 || s.recurrent() || s.encoder() {
+		return layers
 	}
 	width := s.headWidth("key") + s.headWidth("value")
 	// Most hybrids give a recurrent layer no heads; some instead attend in every nth layer.
@@ -92,14 +103,13 @@ func (s shape) cacheBytesPerToken() int64 {
 		interval = 4
 	}
 	interval = s.number("full_attention_interval", interval)
-	var total int64
 	_, keyValue := s.heads()
 	for layer, heads := range keyValue {
 		if int64(layer+1)%interval == 0 {
-			total += heads * width * bytesPerValue
+			layers[layer].CacheBytesPerToken = heads * width * bytesPerValue
 		}
 	}
-	return total
+	return layers
 }
 
 // check refuses values on which the engine would abort. What it reports itself, such as an unknown

@@ -40,6 +40,26 @@ func banner(model *loaded, address *net.TCPAddr, hasKey bool) string {
 	return text.String()
 }
 
+// describeBackEnd says where the model runs, and warns if that is the CPU although a GPU could be expected.
+func describeBackEnd(plan placement, info *models.Info, threads int) string {
+	if len(plan.gpus) == 0 {
+		if plan.whyNoGPU != "" {
+			slog.Warn("running on the CPU", "because", plan.whyNoGPU)
+		}
+		return describeCPU(threads)
+	}
+	var names []string
+	for _, gpu := range plan.gpus {
+		names = append(names, fmt.Sprintf("%s (%s)", gpu.Name, gpu.Description))
+	}
+	all := len(info.Layers) + 1
+	text := fmt.Sprintf("%s: %d of %d layers", strings.Join(names, ", "), plan.GPULayers, all)
+	if plan.GPULayers < all {
+		text += "; the rest on " + describeCPU(threads)
+	}
+	return text
+}
+
 // describeCPU names the CPU back end, and warns if it was built without the vector units that this CPU has.
 func describeCPU(threads int) string {
 	built, present := llama.CPUFeatures(), machine.VectorUnits()

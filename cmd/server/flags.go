@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"verbatim/internal/budget"
 	"verbatim/toolparsers"
 )
 
@@ -25,6 +26,12 @@ type settings struct {
 	keyType, valueType, flashAttention                  string
 	noMap, speculate                                    bool
 
+	backendDir                string
+	gpuLayers                 layerCount
+	split                     shares
+	mainGPU                   int
+	expertsOnCPU, listDevices bool
+
 	cacheRAM, cacheDisk int64 // MiB
 	cacheDir            string
 
@@ -36,7 +43,7 @@ type settings struct {
 	verbose, version, help            bool
 }
 
-const automatic = -1
+const automatic = budget.Automatic
 
 var cacheTypes = []string{"f16", "bf16", "f32", "q8_0", "q4_0"}
 
@@ -44,6 +51,7 @@ var cacheTypes = []string{"f16", "bf16", "f32", "q8_0", "q4_0"}
 var otherNames = map[string]string{
 	"-hf": "--hf", "-hfr": "--hf", "--hf-repo": "--hf", "-np": "--parallel", "-fa": "--flash-attn",
 	"-ctk": "--cache-type-k", "-ctv": "--cache-type-v", "-cram": "--cache-ram",
+	"-ngl": "--gpu-layers", "--n-gpu-layers": "--gpu-layers", "-ts": "--tensor-split", "-mg": "--main-gpu", "-cmoe": "--cpu-moe",
 }
 
 func (s *settings) flags(variables *string) *pflag.FlagSet {
@@ -64,9 +72,17 @@ func (s *settings) flags(variables *string) *pflag.FlagSet {
 	f.IntVar(&s.maxQueue, "max-queue", 256, "requests that may wait; more get a 429")
 	f.IntVarP(&s.threads, "threads", "t", 0, "CPU threads (default: the physical cores that the process may use)")
 	f.IntVarP(&s.batchSize, "batch-size", "b", 512, "most `tokens` in one step")
-	f.StringVar(&s.flashAttention, "flash-attn", "auto", "flash attention: `on`, off or auto")
+	f.StringVar(&s.flashAttention, "flash-attn", "auto", "flash attention: `on`, off, or auto for on with a GPU")
 	f.BoolVar(&s.noMap, "no-mmap", false, "always read the weights into memory instead of mapping the file")
 	f.BoolVar(&s.speculate, "speculate", true, "guess tokens from the prompt and output, where that is faster")
+
+	s.gpuLayers = automatic
+	f.Var(&s.gpuLayers, "gpu-layers", "`layers` to put on GPUs: a number, all, or auto for as many as fit")
+	f.Var(&s.split, "tensor-split", "each GPU's `shares` of the layers, such as 3,1 (default: by free memory)")
+	f.IntVar(&s.mainGPU, "main-gpu", automatic, "`index` of the one GPU to use, or with --tensor-split of the main one; -1 uses all")
+	f.BoolVar(&s.expertsOnCPU, "cpu-moe", false, "keep the experts of a mixture on the CPU")
+	f.StringVar(&s.backendDir, "backend-dir", "", "`folder` of back ends to load (default: lib beside the program)")
+	f.BoolVar(&s.listDevices, "list-devices", false, "print the devices and exit")
 
 	f.StringVar(&s.keyType, "cache-type-k", "f16", "`type` of cached keys: "+strings.Join(cacheTypes, ", "))
 	f.StringVar(&s.valueType, "cache-type-v", "f16", "`type` of cached values")
@@ -116,6 +132,9 @@ func parseSettings(args []string, getenv func(string) string) (*settings, error)
 	}
 	if err := applyEnvironment(flags, getenv); err != nil {
 		return nil, err
+	}
+	if s.listDevices {
+		return s, nil
 	}
 	if variables != "" && json.Unmarshal([]byte(variables), &s.templateVariables) != nil {
 		return nil, errors.New("--chat-template-kwargs must be a JSON object")
@@ -168,6 +187,7 @@ func (s *settings) check(flags *pflag.FlagSet) error {
 		within("max-queue", int64(s.maxQueue), 0, most),
 		within("threads", int64(s.threads), -1, 512),
 		within("batch-size", int64(s.batchSize), 1, 1<<16),
+		within("main-gpu", int64(s.mainGPU), automatic, most),
 		within("cache-ram", s.cacheRAM, automatic, most),
 		within("cache-disk", s.cacheDisk, 1, most),
 		among("cache-type-k", s.keyType, cacheTypes...),

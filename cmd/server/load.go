@@ -46,21 +46,23 @@ func load(ctx context.Context, s *settings) (*loaded, error) {
 	if config.Template, config.ToolTemplate, err = templates(s, info); err != nil {
 		return nil, err
 	}
-	free, known := machine.FreeMemory()
-	plan, err := planMemory(s, info, free, known)
+	plan, err := place(s, info)
 	if err != nil {
 		return nil, err
 	}
-	model, err := llama.Load(info.Files[0], llama.ModelOptions{ControlTokens: info.ControlTokens, Map: plan.mapWeights})
+	model, err := llama.Load(info.Files[0], llama.ModelOptions{
+		ControlTokens: info.ControlTokens, Map: plan.MapWeights && !s.noMap,
+		GPUs: plan.gpus, GPULayers: plan.GPULayers, Split: plan.Split, MainGPU: plan.mainGPU, ExpertsOnCPU: s.expertsOnCPU,
+	})
 	if err != nil {
 		return nil, err
 	}
 	options := llama.ContextOptions{
-		Cells: plan.contextSize, Slots: s.parallel, BatchSize: s.batchSize, Threads: cmp.Or(max(0, s.threads), machine.Cores()),
-		KeyType: s.keyType, ValueType: s.valueType, FlashAttention: plan.flashAttention,
+		Cells: plan.ContextSize, Slots: s.parallel, BatchSize: s.batchSize, Threads: cmp.Or(max(0, s.threads), machine.Cores()),
+		KeyType: s.keyType, ValueType: s.valueType, FlashAttention: plan.FlashAttention,
 	}
 	l := &loaded{info: info, close: func() {}}
-	config.Vocabulary, config.ContextSize = model.Vocabulary(), plan.contextSize
+	config.Vocabulary, config.ContextSize = model.Vocabulary(), plan.ContextSize
 	if info.Kind == models.Generative {
 		if config.Scheduler, err = newScheduler(s, info, plan, model, options); err == nil {
 			l.close = config.Scheduler.Close
@@ -76,7 +78,7 @@ func load(ctx context.Context, s *settings) (*loaded, error) {
 		return nil, err
 	}
 	// Warnings come last, so that a start that fails prints only its cause.
-	l.backEnd = describeCPU(options.Threads)
+	l.backEnd = describeBackEnd(plan, info, options.Threads)
 	warnAbout(s, info, plan)
 	return l, nil
 }
@@ -114,24 +116,24 @@ func templates(s *settings, info *models.Info) (plain, withTools string, err err
 	return plain, "", nil
 }
 
-func warnAbout(s *settings, info *models.Info, plan memoryPlan) {
+func warnAbout(s *settings, info *models.Info, plan placement) {
 	if info.Kind == models.Generative && info.ChatTemplate == "" && s.templateFile == "" {
 		slog.Warn("the model has no chat template, so ChatML is used; --chat-template-file gives it another")
 	}
-	if info.ContextLength > 0 && plan.contextSize > info.ContextLength {
+	if info.ContextLength > 0 && plan.ContextSize > info.ContextLength {
 		slog.Warn("the context is longer than the model was trained for, so it may answer long prompts badly", "trained", info.ContextLength)
 	}
-	if plan.shortened {
-		slog.Warn("the context is shortened to fit free memory; --ctx-size sets it", "tokens", plan.contextSize)
+	if plan.Shortened {
+		slog.Warn("the context is shortened to fit free memory; --ctx-size sets it", "tokens", plan.ContextSize)
 	}
 }
 
-func newScheduler(s *settings, info *models.Info, plan memoryPlan, model *llama.Model, options llama.ContextOptions) (*runtime.Scheduler, error) {
+func newScheduler(s *settings, info *models.Info, plan placement, model *llama.Model, options llama.ContextOptions) (*runtime.Scheduler, error) {
 	engine, err := model.NewContext(options)
 	if err != nil {
 		return nil, err
 	}
-	cache := runtime.CacheConfig{RAMBytes: plan.cacheBytes, Dir: s.cacheDir, DiskBytes: s.cacheDisk << 20, TokenBytes: plan.tokenBytes}
+	cache := runtime.CacheConfig{RAMBytes: plan.CacheBytes, Dir: s.cacheDir, DiskBytes: s.cacheDisk << 20, TokenBytes: plan.TokenBytes}
 	if s.cacheDir != "" {
 		if cache.Key, err = cacheKey(info, options); err != nil {
 			return nil, err

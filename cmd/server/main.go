@@ -42,6 +42,9 @@ func run() error {
 		level = slog.LevelDebug
 	}
 	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level})))
+	if s.listDevices {
+		return listDevices(s)
+	}
 	if os.Getenv("GOGC") == "" {
 		// The heap is mostly cached prompts, which are large and cost nothing to scan. At the default
 		// setting their garbage could grow as large as the cache.

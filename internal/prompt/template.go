@@ -4,6 +4,7 @@ package prompt
 import (
 	"encoding/json"
 	"fmt"
+	"time"
 
 	"github.com/ardanlabs/jinja"
 
@@ -28,7 +29,7 @@ type Options struct {
 
 // Compile parses a template, which will see bos and eos as bos_token and eos_token.
 func Compile(source, bos, eos string) (*Template, error) {
-	compiled, err := jinja.Compile(source)
+	compiled, err := jinja.Compile(watched(source))
 	if err != nil {
 		return nil, err
 	}
@@ -67,5 +68,6 @@ func (t *Template) execute(variables map[string]jinja.Value) (text string, err e
 			variables[name] = value
 		}
 	}
+	variables[watchdogName] = newWatchdog(time.Now().Add(maxRenderTime))
 	return t.compiled.RenderValues(variables)
 }

@@ -106,6 +106,7 @@ const char *ggml_backend_dev_description(struct ggml_backend_device *);
 void ggml_backend_dev_memory(struct ggml_backend_device *, size_t *, size_t *);
 struct ggml_backend_buffer_type *ggml_backend_dev_buffer_type(struct ggml_backend_device *);
 struct ggml_backend_reg *ggml_backend_dev_backend_reg(struct ggml_backend_device *);
+const char *ggml_backend_reg_name(struct ggml_backend_reg *);
 void *ggml_backend_reg_get_proc_address(struct ggml_backend_reg *, const char *);
 struct ggml_threadpool_params ggml_threadpool_params_default(int);
 

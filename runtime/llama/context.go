@@ -49,7 +49,9 @@ func (m *Model) contextParams(options ContextOptions) (C.struct_llama_context_pa
 	params.n_threads, params.n_threads_batch = C.int32_t(options.Threads), C.int32_t(options.Threads)
 	params.kv_unified, params.swa_full, params.no_perf = true, false, true
 	params.flash_attn_type = C.LLAMA_FLASH_ATTN_TYPE_DISABLED
-	if options.FlashAttention {
+	if options.FlashAttention && m.onGPU { // the engine turns it off where the GPU lacks it for this model
+		params.flash_attn_type = C.LLAMA_FLASH_ATTN_TYPE_AUTO
+	} else if options.FlashAttention {
 		params.flash_attn_type = C.LLAMA_FLASH_ATTN_TYPE_ENABLED
 	}
 	var knownKey, knownValue bool

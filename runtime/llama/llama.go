@@ -13,7 +13,10 @@ import (
 	"unsafe"
 )
 
-var initialize = sync.OnceFunc(func() { C.shim_init() })
+var initialize = sync.OnceFunc(func() {
+	C.shim_init()
+	loadOwnBackends()
+})
 
 // engineErrors holds the engine's error lines since the last failure, which say why a call failed.
 var engineErrors struct {

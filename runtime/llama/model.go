@@ -6,6 +6,8 @@ import "C"
 
 import (
 	"errors"
+	"fmt"
+	"regexp"
 	"unsafe"
 
 	"verbatim/internal/vocab"
@@ -18,39 +20,100 @@ type ModelOptions struct {
 	VocabularyOnly bool
 	// Map leaves the weights in the page cache instead of reading them into memory of the process.
 	Map bool
+
+	// GPUs share the last GPULayers layers in the proportions of Split, which has an entry for each.
+	GPUs      []Device
+	GPULayers int
+	Split     []float32
+	MainGPU   int // an index into GPUs
+	// ExpertsOnCPU keeps the experts of a mixture off the GPUs.
+	ExpertsOnCPU bool
 }
 
 // Model is a loaded model. It is safe for concurrent use.
 type Model struct {
 	handle     *C.struct_llama_model
 	vocabulary *vocab.Vocabulary
+	onGPU      bool
+	arrays     cArrays // the engine keeps its parameters' pointers
 }
 
 // Load loads a GGUF file, or the parts of which it is the first.
 func Load(path string, options ModelOptions) (*Model, error) {
 	initialize()
-	params := C.llama_model_default_params()
-	params.vocab_only = C.bool(options.VocabularyOnly)
-	params.use_mmap = C.bool(options.Map)
-	cPath := C.CString(path)
-	defer C.free(unsafe.Pointer(cPath))
-	m := &Model{handle: C.shim_load_model(cPath, params)}
-	if m.handle == nil {
-		return nil, failure("the engine cannot load " + path)
+	m := &Model{onGPU: len(options.GPUs) > 0}
+	params := m.params(options)
+	if m.handle = C.shim_load_model(m.arrays.text(path), params); m.handle == nil {
+		m.arrays.free()
+		err := failure("the engine cannot load " + path)
+		if tooNew.MatchString(err.Error()) {
+			err = fmt.Errorf("%w%s", err, rebuildHint)
+		}
+		return nil, err
 	}
 	var err error
-	if m.vocabulary, err = readVocabulary(C.llama_model_get_vocab(m.handle), options.ControlTokens); err != nil {
+	if m.vocabulary, err = m.readVocabulary(options.ControlTokens); err != nil {
 		m.Close()
 		return nil, err
 	}
 	return m, nil
 }
 
+// tooNew matches the engine's words for a model that a later version may load.
+var tooNew = regexp.MustCompile(`unknown (model architecture|pre-tokenizer|tokenizer)|missing tensor|invalid ggml type`)
+
+func (m *Model) params(options ModelOptions) C.struct_llama_model_params {
+	params := C.llama_model_default_params()
+	params.vocab_only, params.use_mmap = C.bool(options.VocabularyOnly), C.bool(options.Map)
+	// The list is always given: without one the engine takes every GPU that it finds.
+	devices := newArray[*C.struct_ggml_backend_device](&m.arrays, len(options.GPUs)+1)
+	split := newArray[C.float](&m.arrays, max(len(options.GPUs), int(C.llama_max_devices())))
+	for i, gpu := range options.GPUs {
+		devices[i], split[i] = gpu.handle, C.float(options.Split[i])
+	}
+	*(*unsafe.Pointer)(unsafe.Pointer(&params.devices)) = unsafe.Pointer(&devices[0]) // the engine's header has a typedef here
+	params.tensor_split, params.n_gpu_layers, params.main_gpu = &split[0], C.int32_t(options.GPULayers), C.int32_t(options.MainGPU)
+	if options.ExpertsOnCPU && m.onGPU {
+		overrides := newArray[C.struct_llama_model_tensor_buft_override](&m.arrays, 2)
+		overrides[0].pattern = m.arrays.text(`\.ffn_\w*exps\.`)
+		overrides[0].buft = C.ggml_backend_dev_buffer_type(C.ggml_backend_dev_by_type(C.GGML_BACKEND_DEVICE_TYPE_CPU))
+		params.tensor_buft_overrides = &overrides[0]
+	}
+	return params
+}
+
+// cArrays is C memory that is freed together.
+type cArrays []unsafe.Pointer
+
+// newArray returns zeroed elements.
+func newArray[T any](owner *cArrays, count int) []T {
+	var element T
+	memory := C.calloc(C.size_t(count), C.size_t(unsafe.Sizeof(element)))
+	*owner = append(*owner, memory)
+	return unsafe.Slice((*T)(memory), count)
+}
+
+func (a *cArrays) text(s string) *C.char {
+	text := C.CString(s)
+	*a = append(*a, unsafe.Pointer(text))
+	return text
+}
+
+func (a *cArrays) free() {
+	for _, memory := range *a {
+		C.free(memory)
+	}
+	*a = nil
+}
+
 // Vocabulary returns the model's tokenizer, which works until Close.
 func (m *Model) Vocabulary() *vocab.Vocabulary { return m.vocabulary }
 
 // Close frees the model. Its contexts must be closed first.
-func (m *Model) Close() { C.llama_model_free(m.handle) }
+func (m *Model) Close() {
+	C.llama_model_free(m.handle)
+	m.arrays.free()
+}
 
 func (m *Model) checkGenerative() error {
 	if C.llama_model_has_encoder(m.handle) || C.llama_model_is_diffusion(m.handle) {

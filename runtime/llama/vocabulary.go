@@ -5,12 +5,17 @@ import "C"
 
 import (
 	"errors"
+	"strings"
+	"unicode"
 	"unsafe"
+
+	"golang.org/x/text/unicode/norm"
 
 	"verbatim/internal/vocab"
 )
 
-func readVocabulary(handle *C.struct_llama_vocab, controlTokens []int32) (*vocab.Vocabulary, error) {
+func (m *Model) readVocabulary(controlTokens []int32) (*vocab.Vocabulary, error) {
+	handle := C.llama_model_get_vocab(m.handle)
 	kind := C.llama_vocab_type(handle)
 	if kind == C.LLAMA_VOCAB_TYPE_NONE {
 		return nil, errors.New("the model has no tokenizer")
@@ -20,7 +25,7 @@ func readVocabulary(handle *C.struct_llama_vocab, controlTokens []int32) (*vocab
 		Roles:     readRoles(handle, size),
 		Pieces:    make([]string, size),
 		Traits:    make([]vocab.Traits, size),
-		Tokenize:  func(text string) ([]vocab.Token, error) { return tokenize(handle, text) },
+		Tokenize:  m.tokenize,
 		UsesRegex: kind == C.LLAMA_VOCAB_TYPE_BPE,
 	}
 	buffer := make([]byte, 256)
@@ -41,6 +46,17 @@ func readVocabulary(handle *C.struct_llama_vocab, controlTokens []int32) (*vocab
 		}
 	}
 	return vocab.New(source), nil
+}
+
+// withoutAccents normalizes as uncased BERT does. The engine keeps only the first character of a decomposition,
+// which loses most of each Hangul syllable, and does not drop marks that stand alone.
+func withoutAccents(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.Is(unicode.Mn, r) {
+			return -1
+		}
+		return r
+	}, norm.NFD.String(text))
 }
 
 func piece(handle *C.struct_llama_vocab, token int, buffer []byte) C.int32_t {
@@ -85,7 +101,11 @@ func readRoles(handle *C.struct_llama_vocab, size int) vocab.Roles {
 	return roles
 }
 
-func tokenize(handle *C.struct_llama_vocab, text string) ([]vocab.Token, error) {
+func (m *Model) tokenize(text string) ([]vocab.Token, error) {
+	handle := C.llama_model_get_vocab(m.handle)
+	if C.llama_vocab_type(handle) == C.LLAMA_VOCAB_TYPE_WPM {
+		text = withoutAccents(text)
+	}
 	for capacity := len(text) + 4; ; {
 		tokens := make([]vocab.Token, capacity)
 		count := C.shim_tokenize(handle, (*C.char)(unsafe.Pointer(unsafe.StringData(text))), C.int32_t(len(text)),

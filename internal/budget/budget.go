@@ -1,0 +1,141 @@
+// Package budget shares out the free memory of the machine and its GPUs: how long the context can be, which
+// layers go where, and what is left for cached prompts.
+package budget
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"strings"
+
+	"verbatim/models"
+)
+
+// Automatic asks for a value to be fitted.
+const Automatic = -1
+
+const (
+	defaultContext   = 32768
+	embeddingContext = 8192 // an input is one batch, whose memory grows with its square
+	shortestContext  = 512
+	contextStep      = 256
+	// reserve is left on the host for the server itself, and on each GPU for its driver.
+	reserve       = 512 << 20
+	maxCacheBytes = 8192 << 20
+)
+
+// bytesPerValue are the sizes of the cache types.
+var bytesPerValue = map[string]float64{"f32": 4, "f16": 2, "bf16": 2, "q8_0": 34.0 / 32, "q4_0": 18.0 / 32}
+
+// Wishes are the user's settings.
+type Wishes struct {
+	ContextSize        int // zero to fit it
+	BatchSize          int
+	KeyType, ValueType string
+	FlashAttention     string // on, off or auto
+	CacheMiB           int64  // or Automatic
+	GPULayers          int    // or Automatic
+	Split              []float32
+	ExpertsOnCPU       bool
+}
+
+// Memory is the free bytes of the host and of each GPU to use.
+type Memory struct {
+	Free   int64 // zero if unknown
+	GPUs   []int64
+	Shared bool // the GPUs' memory is the host's
+}
+
+// Plan is how memory is shared out.
+type Plan struct {
+	ContextSize    int
+	Shortened      bool // than the default, to fit
+	FlashAttention bool
+	GPULayers      int       // the output layer counts as one
+	Split          []float32 // a share for each GPU
+	TokenBytes     int64     // of the KV pool
+	CacheBytes     int64     // for prompts in RAM
+	MapWeights     bool
+}
+
+// planner holds one question.
+type planner struct {
+	*models.Info
+	Wishes
+	Memory
+	flash bool
+}
+
+// Share makes a plan, or says which wish cannot be met.
+func Share(info *models.Info, wishes Wishes, memory Memory) (Plan, error) {
+	quantized := strings.HasPrefix(wishes.ValueType, "q")
+	if quantized && wishes.FlashAttention == "off" {
+		return Plan{}, errors.New("a quantized --cache-type-v needs flash attention")
+	}
+	memory.Free = cmp.Or(memory.Free, math.MaxInt64/2)
+	p := planner{Info: info, Wishes: wishes, Memory: memory}
+	p.flash = wishes.FlashAttention == "on" || quantized || wishes.FlashAttention == "auto" && len(memory.GPUs) > 0
+	plan := Plan{ContextSize: p.context(), FlashAttention: p.flash, TokenBytes: p.cacheBytes(info.CacheBytesPerToken())}
+	if len(memory.GPUs) > 0 {
+		if p.offload(&plan); plan.GPULayers == 0 {
+			memory.GPUs = nil
+			return Share(info, wishes, memory)
+		}
+	}
+	return plan, p.fitHost(&plan)
+}
+
+// context returns the context before any fitting.
+func (p *planner) context() int {
+	trained := cmp.Or(p.ContextLength, math.MaxInt)
+	if p.Kind != models.Generative { // positions beyond the trained ones abort the engine
+		return min(cmp.Or(p.ContextSize, embeddingContext), trained)
+	}
+	return cmp.Or(p.ContextSize, min(trained, defaultContext))
+}
+
+func (p *planner) cacheBytes(atF16 int64) int64 {
+	return int64(float64(atF16) * (bytesPerValue[p.KeyType] + bytesPerValue[p.ValueType]) / 4)
+}
+
+// attentionBytes is the engine's scratch memory per token of context: the mask, and without flash attention
+// the scores too, of a head for every 64 units of width.
+func (p *planner) attentionBytes() int64 {
+	if p.CacheBytesPerToken() == 0 {
+		return 0
+	}
+	floats := int64(2)
+	if !p.flash {
+		floats += int64(p.Width / 64)
+	}
+	return 4 * floats * int64(p.BatchSize)
+}
+
+func (p *planner) fitHost(plan *Plan) error {
+	weights, perToken := p.WeightBytes, plan.TokenBytes
+	if !p.Shared {
+		for i := range plan.GPULayers {
+			layerWeights, layerCache := p.offloaded(i, plan.GPULayers)
+			weights, perToken = weights-layerWeights, max(0, perToken-layerCache)
+		}
+	}
+	spare := p.Free - weights - reserve
+	if pool := int64(p.ContextSize) * perToken; pool > p.Free {
+		return fmt.Errorf("--ctx-size %d needs %d MiB, and only %d MiB are free", p.ContextSize, pool>>20, p.Free>>20)
+	}
+	if p.ContextSize == 0 && perToken > 0 {
+		fits := max(spare/(perToken+p.attentionBytes())/contextStep*contextStep, shortestContext)
+		if fits < int64(plan.ContextSize) {
+			plan.ContextSize, plan.Shortened = int(fits), true
+		}
+	}
+	spare -= int64(plan.ContextSize) * perToken
+	// The CPU rearranges weights as it loads them, so mapping the file as well would hold many twice. It maps
+	// only a model that does not fit, so that this can be paged.
+	plan.MapWeights = spare < 0 || plan.GPULayers > 0
+	if plan.CacheBytes = p.CacheMiB << 20; p.CacheMiB == Automatic {
+		plan.CacheBytes = min(max(spare/4, 0), maxCacheBytes)
+	}
+	return nil
+}
