@@ -1,10 +1,13 @@
 package e2e
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -36,6 +39,7 @@ type chatChoice struct {
 	Content, Reasoning, Finish string
 	Calls                      []chatCall
 	Logprobs                   []document
+	joined                     *strings.Builder // Content, while it is streamed
 }
 
 type chatCall struct{ ID, Name, Arguments string }
@@ -52,9 +56,39 @@ func (s *server) chat(t testing.TB, body object) chatReply {
 // chatStreamed asks for a stream, and checks its order.
 func (s *server) chatStreamed(t testing.TB, body object) chatReply {
 	t.Helper()
-	reply, err := collectChat(s.stream(t, chatRoute, merged(body, streamedWithUsage)).rest(t))
+	reply, err := s.tryChat(t.Context(), merged(body, streamedWithUsage))
 	must(t, err)
 	return reply
+}
+
+// tryChat asks for a stream or a whole reply, as the body says, on any goroutine.
+func (s *server) tryChat(ctx context.Context, body object) (chatReply, error) {
+	if body["stream"] == true {
+		stream, err := s.tryStream(ctx, chatRoute, body)
+		if err != nil {
+			return chatReply{}, err
+		}
+		return stream.collectChat()
+	}
+	r, err := s.try(ctx, http.MethodPost, chatRoute, body)
+	if err != nil {
+		return chatReply{}, err
+	}
+	if r.Status != http.StatusOK {
+		return chatReply{}, fmt.Errorf("got %d: %.600s", r.Status, r.Body)
+	}
+	whole, err := decodeDocument(r.Body)
+	return wholeChatReply(whole), err
+}
+
+// collectChat reads a stream to its end, after the events that have been read, and closes it.
+func (e *eventStream) collectChat(earlier ...sseEvent) (chatReply, error) {
+	defer e.close()
+	events, err := e.readAll()
+	if err != nil {
+		return chatReply{}, err
+	}
+	return collectChat(append(earlier, events...))
 }
 
 // chatBothWays asks for a stream and for a whole reply, which must say the same.
@@ -143,7 +177,7 @@ func (r *chatReply) add(chunk document) error {
 		case index > len(r.Choices) || opens != choice.has("delta.role"):
 			return errors.New("exactly a choice's first chunk must have the role")
 		case opens:
-			r.Choices = append(r.Choices, chatChoice{})
+			r.Choices = append(r.Choices, chatChoice{joined: new(strings.Builder)})
 		}
 		if err := r.Choices[index].add(choice); err != nil {
 			return err
@@ -157,7 +191,8 @@ func (c *chatChoice) add(choice document) error {
 		return errors.New("a chunk follows its choice's finish")
 	}
 	c.Finish = choice.text("finish_reason")
-	c.Content += choice.text("delta.content")
+	c.joined.WriteString(choice.text("delta.content"))
+	c.Content = c.joined.String()
 	c.Reasoning += choice.text("delta.reasoning_content")
 	c.Logprobs = append(c.Logprobs, choice.list("logprobs.content")...)
 	for _, delta := range choice.list("delta.tool_calls") {

@@ -88,6 +88,26 @@ func (s *server) post(t testing.TB, path string, body any, headers ...string) *r
 	return s.send(t, http.MethodPost, path, body, headers...)
 }
 
+// metric returns one sample of /metrics, which must be there.
+func (s *server) metric(t testing.TB, name string) int {
+	t.Helper()
+	_, rest, _ := strings.Cut(string(s.get(t, "/metrics").Body), "\n"+name+" ")
+	text, _, _ := strings.Cut(rest, "\n")
+	value, err := strconv.ParseFloat(text, 64)
+	if err != nil {
+		t.Fatalf("/metrics has no sample %s", name)
+	}
+	return int(value)
+}
+
+// awaitSequences waits until exactly so many sequences run and wait.
+func (s *server) awaitSequences(t testing.TB, running, waiting int) {
+	t.Helper()
+	eventually(t, fmt.Sprintf("%d sequences run and %d wait", running, waiting), func() bool {
+		return s.metric(t, "verbatim_sequences_running") == running && s.metric(t, "verbatim_sequences_waiting") == waiting
+	})
+}
+
 // ok returns the JSON of a 200.
 func (r *response) ok(t testing.TB) document {
 	t.Helper()

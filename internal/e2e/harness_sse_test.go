@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -27,8 +28,11 @@ type eventStream struct {
 	body  io.Closer
 }
 
-// The lines of an event hold nothing that some client takes for a line break.
-var sseFrame = regexp.MustCompile(`^(?:event: ([\w.]+)\n)?data: ([^\x00-\x20\x{85}\x{2028}\x{2029}][^\x00-\x1f\x{85}\x{2028}\x{2029}]*)\n\n$`)
+var (
+	sseOpening = regexp.MustCompile(`^(?:event: ([\w.]+)\n)?data: \S`)
+	// lineBreaks are where Python's str.splitlines cuts, and with it some clients.
+	lineBreaks = []string{"\n", "\r", "\v", "\f", "\x1c", "\x1d", "\x1e", "\u0085", "\u2028", "\u2029"}
+)
 
 // tryStream is stream for any goroutine. The caller closes the stream.
 func (s *server) tryStream(ctx context.Context, path string, body any, headers ...string) (*eventStream, error) {
@@ -71,11 +75,13 @@ func (e *eventStream) read() (sseEvent, error) {
 			return sseEvent{}, err
 		}
 	}
-	match := sseFrame.FindStringSubmatch(frame)
-	if match == nil || !utf8.ValidString(frame) {
-		return sseEvent{}, fmt.Errorf("a malformed event: %.600q", frame)
+	if opening := sseOpening.FindStringSubmatch(frame); opening != nil && utf8.ValidString(frame) {
+		data := frame[len(opening[0])-1 : len(frame)-2]
+		if !slices.ContainsFunc(lineBreaks, func(mark string) bool { return strings.Contains(data, mark) }) {
+			return sseEvent{Name: opening[1], Data: data}, nil
+		}
 	}
-	return sseEvent{Name: match[1], Data: match[2]}, nil
+	return sseEvent{}, fmt.Errorf("a malformed event: %.600q", frame)
 }
 
 // next returns an event that must come.
