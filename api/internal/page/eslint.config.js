@@ -17,5 +17,5 @@ export default defineConfig([
       "no-restricted-properties": ["error", ...markupSinks.map((property) => ({ property, message: "Model text must stay text." }))],
     },
   },
-  { files: ["browser/**"], languageOptions: { globals: globals.node } },
+  { files: ["**/*.mjs"], languageOptions: { globals: globals.node } },
 ]);

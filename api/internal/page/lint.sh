@@ -1,20 +1,30 @@
 #!/bin/sh
-# Lints and type-checks the chat page's JavaScript. Needs Node.js 20.19 or later; the tools go to .cache/.
+# Lints and type-checks the JavaScript of the chat page and its tests. Needs Node.js 20.19 or later.
 set -eu
 
-page=$(CDPATH='' cd -- "$(dirname -- "$0")" && pwd)
-tools=$page/../../../.cache/page-lint
-mkdir -p "$tools"
-cd "$tools"
+root=$(CDPATH='' cd -- "$(dirname -- "$0")/../../.." && pwd)
+page=api/internal/page
+tests=internal/e2e/testdata/page
+mkdir -p "$root/.cache/page-lint"
+cd "$root/.cache/page-lint"
 
-if ! cmp -s "$page/package.json" installed.json; then
-	cp "$page/package.json" .
+if ! cmp -s "$root/$page/package.json" installed.json; then
+	cp "$root/$page/package.json" .
 	npm install --ignore-scripts --no-audit --no-fund --loglevel=error
 	cp package.json installed.json
 fi
 
-# ESLint finds its plugins beside its configuration and checks only what is below it, so it gets copies.
-rm -rf web browser
-cp -R "$page/eslint.config.js" "$page/web" .
+# The tools find packages only above the files that name them, so they work on copies.
+for folder in "$page/web" "$tests"; do
+	rm -rf "$folder"
+	mkdir -p "$folder"
+	cp "$root/$folder"/*js "$folder"
+done
+cp "$root/$page/eslint.config.js" .
+
+check_types() {
+	node_modules/.bin/tsc --allowJs --checkJs --strict --noEmit --target es2023 --module nodenext --skipLibCheck "$@"
+}
 node_modules/.bin/eslint --max-warnings 0 .
-node_modules/.bin/tsc --allowJs --checkJs --strict --noEmit --target es2023 --module es2022 --moduleResolution bundler web/*.js
+check_types "$page"/web/*.js
+check_types --types node "$tests"/*.mjs

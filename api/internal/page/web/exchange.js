@@ -49,10 +49,10 @@ export class Exchange {
     return Boolean(content || reasoning || tool_calls);
   }
 
-  /** The rate after the first token, as the browser saw it; 0 where too little arrived to tell. */
+  /** The rate after the first token, as the browser saw it; 0 where the reply came in one burst. */
   get tokensPerSecond() {
     const seconds = this.#firstAt && (this.#lastAt - this.#firstAt) / 1000;
-    return this.usage && seconds > 0 ? (this.usage.completion_tokens - 1) / seconds : 0;
+    return this.usage && seconds >= 0.1 ? (this.usage.completion_tokens - 1) / seconds : 0;
   }
 
   /**

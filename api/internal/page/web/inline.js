@@ -53,7 +53,7 @@ class InlineParser {
   /** @param {string} mark */
   read(mark) {
     switch (mark[0]) {
-      case "\\": return this.add(mark[1]);
+      case "\\": return this.add("()[]".includes(mark[1]) ? mark : mark[1]); // models mean \( and \[ as LaTeX
       case "`": return this.code(mark);
       case "!": case "[": return this.begin(mark);
       case "]": return this.endLink();
@@ -102,7 +102,8 @@ class InlineParser {
     const before = this.text[this.at - run.length - 1] ?? " ", after = this.text[this.at] ?? " ";
     const word = run[0] === "_" ? /[\p{L}\p{N}]/u : /[a-z\d]/i;
     // Unlike CommonMark, 2*3*4 keeps its stars, as snake_case_name keeps its underscores.
-    if (run.length > 3 || (run !== "**" && word.test(before) && word.test(after))) return this.add(run);
+    if (word.test(before) && word.test(after)) return this.add(run === "**" ? this.endEmphasis(run) : run);
+    if (run.length > 3) return this.add(run);
     const opensWord = /[\p{P}\p{S}]/u.test(before) && /[a-z\d]/i.test(after) && this.open.at(-1)?.mark !== run;
     if (/\S/.test(before) && !opensWord) run = this.endEmphasis(run);
     const marks = run.length === 3 ? [run[0], run.slice(1)] : [run];
