@@ -51,7 +51,10 @@ func (s *Service) Complete(ctx context.Context, completion *Completion) (*Reply,
 	if count := len(completion.Prompts) * max(1, completion.Choices); count == 0 || count > MaxSequences {
 		return nil, Invalidf("prompt", "prompts times n is %d, and must be from 1 to %d", count, MaxSequences)
 	}
-	j := job{field: "prompt", newParser: func() toolparsers.Parser { return &plainText{} }, echo: completion.Echo}
+	j := job{field: "prompt", newParser: func() toolparsers.Parser { return &plainText{} }}
+	if completion.Echo {
+		j.echo = completion.Prompts
+	}
 	for _, input := range completion.Prompts {
 		tokens, err := s.rawPrompt(input, completion.Suffix)
 		if err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"math/rand/v2"
+	"strings"
 
 	"verbatim/internal/constraint"
 	"verbatim/runtime"
@@ -20,7 +21,7 @@ type job struct {
 	prompts   [][]Token
 	newParser func() toolparsers.Parser
 	rules     *constraint.Constraint
-	echo      bool
+	echo      []Input // the prompts as the client gave them, if they are to be repeated
 }
 
 func (s *Service) start(ctx context.Context, g *Generation, j job) (*Reply, error) {
@@ -28,10 +29,10 @@ func (s *Service) start(ctx context.Context, g *Generation, j job) (*Reply, erro
 	if err != nil {
 		return nil, err
 	}
-	base.ScorePrompt = j.echo && g.Logprobs
+	base.ScorePrompt = j.echo != nil && g.Logprobs
 	reply := &Reply{service: s, ctx: ctx, report: reportIn(ctx)}
 	var requests []runtime.Request
-	for _, prompt := range j.prompts {
+	for at, prompt := range j.prompts {
 		if len(prompt) == 0 {
 			return nil, Invalidf(j.field, "the prompt is empty")
 		}
@@ -47,8 +48,8 @@ func (s *Service) start(ctx context.Context, g *Generation, j job) (*Reply, erro
 				request.Constraint = constrained{j.rules.Start(), s.config.Vocabulary}
 			}
 			c := &choice{index: len(requests), firstOfPrompt: i == 0, stops: tokenizer.NewStops(g.Stop), parser: j.newParser()}
-			if j.echo {
-				c.echo = s.echoOf(prompt, g.Logprobs)
+			if j.echo != nil {
+				c.echo = s.echoOf(j.echo[at], prompt, g.Logprobs)
 			}
 			requests, reply.choices = append(requests, request), append(reply.choices, c)
 		}
@@ -121,10 +122,11 @@ func (s *Service) boundaries(prompt []Token) (boundaries []int) {
 }
 
 // echoOf returns the event that repeats a prompt. Its scores come from the scheduler, all but the first token's.
-func (s *Service) echoOf(prompt []Token, scored bool) *Event {
+func (s *Service) echoOf(given Input, prompt []Token, scored bool) *Event {
 	vocabulary := s.config.Vocabulary
 	echo := &Event{Kind: Content}
-	if vocabulary.AddBOS && prompt[0] == vocabulary.BOS { // no part of the client's text
+	// A BOS that the client sent keeps its place: evaluation harnesses find scores by counting their own tokens.
+	if given.Tokens == nil && prompt[0] == vocabulary.BOS && !strings.HasPrefix(given.Text, vocabulary.Piece(prompt[0])) {
 		prompt = prompt[1:]
 	} else if scored {
 		echo.Logprobs = []Logprob{{Bytes: vocabulary.Piece(prompt[0]), Unscored: true}}
