@@ -1,0 +1,127 @@
+package chat
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"strings"
+	"testing"
+
+	"verbatim/internal/vocab"
+)
+
+// fakeEmbedder takes two inputs a batch. An input's vector is its length, 4 and 12.
+type fakeEmbedder struct {
+	seen [][]Token
+	hold func() // if set, runs within each batch
+}
+
+func (*fakeEmbedder) Width() int { return 3 }
+
+func (e *fakeEmbedder) Embed(inputs [][]Token) (vectors [][]float32, _ error) {
+	if e.hold != nil {
+		e.hold()
+	}
+	for _, input := range inputs[:min(2, len(inputs))] {
+		e.seen, vectors = append(e.seen, input), append(vectors, []float32{float32(len(input)), 4, 12})
+	}
+	return vectors, nil
+}
+
+func bertVocabulary() *vocab.Vocabulary {
+	roles := fakeRoles()
+	roles.Separator, roles.AddBOS, roles.AddSeparator = separator, true, true
+	return fakeVocabulary(roles)
+}
+
+func TestEmbedKeepsOrderAndNormalizesAfterCutting(t *testing.T) {
+	engine := &fakeEmbedder{}
+	s := newService(t, Config{Embedder: engine, Vocabulary: bertVocabulary()})
+	vectors, read, err := s.Embed(t.Context(), []Input{{Text: "a"}, {Tokens: []Token{1, 2, 3, 4}}, {Text: "<s>"}}, 2)
+	if text := fmt.Sprintf("%.2f %d %v", vectors, read, err); text != "[[0.60 0.80] [0.71 0.71] [0.78 0.62]] 12 <nil>" {
+		t.Errorf("got %s", text)
+	}
+	if want := [][]Token{{bos, 'a', separator}, {1, 2, 3, 4}, {bos, '<', 's', '>', separator}}; fmt.Sprint(engine.seen) != fmt.Sprint(want) {
+		t.Errorf("the engine saw %v, want %v", engine.seen, want)
+	}
+}
+
+func embedError(ctx context.Context, s *Service, dimensions int, inputs ...Input) error {
+	_, _, err := s.Embed(ctx, inputs, dimensions)
+	return err
+}
+
+func TestEmbedChecksAllInputsFirst(t *testing.T) {
+	engine, good := &fakeEmbedder{}, Input{Text: "a"}
+	s, ctx := newService(t, Config{Embedder: engine, Vocabulary: bertVocabulary()}), t.Context()
+	expectError(t, embedError(ctx, s, 0), Invalid, "input")
+	expectError(t, embedError(ctx, s, 0, make([]Input, MaxInputs+1)...), Invalid, "input")
+	expectError(t, embedError(ctx, s, 4, good), Invalid, "dimensions")
+	expectError(t, embedError(ctx, s, 0, good, good, Input{Tokens: []Token{}}), Invalid, "input[2]")
+	expectError(t, embedError(ctx, s, 0, good, Input{Tokens: []Token{firstPiece}}), Invalid, "input[1]")
+	expectError(t, embedError(ctx, s, 0, good, Input{Text: strings.Repeat("a", contextSize-1)}), TooLong, "input[1]")
+	if len(engine.seen) > 0 {
+		t.Errorf("the engine ran %d inputs of refused requests", len(engine.seen))
+	}
+	if err := embedError(ctx, s, 0, Input{Text: strings.Repeat("a", contextSize-2)}); err != nil {
+		t.Errorf("an input that fills the context: %v", err)
+	}
+}
+
+func TestEmbedQueueIsBounded(t *testing.T) {
+	entered, released := make(chan struct{}), make(chan struct{})
+	s := newService(t, Config{MaxQueue: 1, Embedder: &fakeEmbedder{hold: func() {
+		close(entered)
+		<-released
+	}}})
+	embed := func(ctx context.Context) <-chan error {
+		ended := make(chan error, 1)
+		go func() { ended <- embedError(ctx, s, 0, Input{Text: "a"}) }()
+		return ended
+	}
+	running := embed(t.Context())
+	<-entered
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	queued := embed(ctx)
+	for s.Stats().Waiting == 0 {
+		runtime.Gosched()
+	}
+	expectError(t, <-embed(t.Context()), Busy, "")
+	cancel()
+	expectError(t, AsError(<-queued), Cancelled, "")
+	s.Abort()
+	expectError(t, <-embed(t.Context()), Unavailable, "")
+	close(released)
+	if err := <-running; err != nil {
+		t.Error(err)
+	}
+}
+
+func TestRerankPairs(t *testing.T) {
+	for template, want := range map[string][]Token{
+		"":                                     {bos, 'q', separator, '<', 's', '>', separator},
+		"<|im_start|>{query}:{document}<sep>!": {beginTurn, 'q', ':', '<', 's', '>', separator, '!'},
+	} {
+		engine := &fakeEmbedder{}
+		s := newService(t, Config{Embedder: engine, Vocabulary: bertVocabulary(), Reranks: true, RerankTemplate: template})
+		scores, read, err := s.Rerank(t.Context(), "q", []string{"<s>"})
+		if fmt.Sprint(engine.seen, scores, read, err) != fmt.Sprint([][]Token{want}, []int{len(want)}, len(want), nil) {
+			t.Errorf("under %q the engine saw %v, want %v; got %v, %d, %v", template, engine.seen, want, scores, read, err)
+		}
+	}
+}
+
+func TestModelRefusesWhatItCannotDo(t *testing.T) {
+	generator, embedder := newService(t, Config{}), newService(t, Config{Embedder: &fakeEmbedder{}})
+	_, _, rerankError := embedder.Rerank(t.Context(), "q", []string{"a"})
+	for _, err := range []error{
+		embedError(t.Context(), generator, 0, Input{Text: "a"}),
+		rerankError,
+		errorOf(embedder.Chat(t.Context(), hello())),
+		errorOf(embedder.Complete(t.Context(), &Completion{Prompts: []Input{{Text: "a"}}})),
+		errorOf(embedder.CountTokens(hello())),
+	} {
+		expectError(t, err, Invalid, "model")
+	}
+}
