@@ -3,6 +3,7 @@ package toolparsers
 // commandR7B is a JSON array of calls between <|START_ACTION|> and <|END_ACTION|>. Answers have markers too.
 func commandR7B(p *probe) family {
 	f := callArray("<|START_ACTION|>", "<|END_ACTION|>", callObject(`"tool_call_id":{ }"{index}",{ }`, "tool_name", "parameters", ""))
+	f.others[0].Call = append(f.others[0].Call, callObject("", "tool_name", "parameters", ""))
 	f.signed = p.mentions("<|START_ACTION|>")
 	f.noise = []string{"<|START_RESPONSE|>", "<|END_RESPONSE|>", "<|START_TEXT|>", "<|END_TEXT|>"}
 	f.syntax.AnswerOpen, f.syntax.AnswerClose = "<|START_RESPONSE|>", "<|END_RESPONSE|>"

@@ -17,15 +17,14 @@ func glm4(p *probe) family {
 	if p.writes("</arg_key>\n") {
 		newline = "\n"
 	}
+	tags := Tags{BeforeKey: "<arg_key>", AfterKey: "</arg_key>" + newline + "<arg_value>", AfterValue: "</arg_value>" + newline}
+	spell := func(call string) Spelling {
+		return Spelling{Call: []string{call}, Separator: "{_}", Values: TaggedValues, Tags: tags}
+	}
 	return family{
 		signed: p.mentions("<tool_call>", "<arg_key>"),
-		syntax: Syntax{
-			Call:      []string{"<tool_call>{name}" + newline + "{arguments}</tool_call>"},
-			Separator: "{_}",
-			Triggers:  []string{"<tool_call>"},
-			Values:    TaggedValues,
-			Tags:      Tags{BeforeKey: "<arg_key>", AfterKey: "</arg_key>" + newline + "<arg_value>", AfterValue: "</arg_value>" + newline},
-		},
+		usual:  spell("<tool_call>{name}" + newline + "{arguments}</tool_call>"),
+		others: []Spelling{spell(loosely("<tool_call> {name} {arguments} </tool_call>"))},
 		openers: []opener{
 			marked("<tool_call> NAME & <arg_key>", glm4Tags.read),
 			marked("<tool_call> NAME & </tool_call>", glm4Tags.read),

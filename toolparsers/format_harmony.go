@@ -9,7 +9,10 @@ import (
 // reasoning from the answer, and its recipient makes the body a call's arguments.
 func harmony(p *probe) family {
 	const body = "<|message|>{arguments}"
-	var calls []string
+	var calls, headers []string
+	for _, channel := range []string{"analysis", "commentary", "final", "final{_}<|constrain|>json"} {
+		headers = append(headers, "{?"+messageEnd+"}{?"+messageStart+"}<|channel|>"+channel+"<|message|>")
+	}
 	for _, header := range []string{
 		"<|channel|>commentary to=functions.{name}",
 		" to=functions.{name}<|channel|>commentary",
@@ -20,16 +23,23 @@ func harmony(p *probe) family {
 	signed := p.mentions("<|channel|>", "<|message|>")
 	return family{
 		signed: signed,
+		usual:  Spelling{Call: calls, First: true},
+		others: []Spelling{{Open: messageEnd + messageStart, Call: calls}, {Open: messageStart, Call: calls}},
 		syntax: Syntax{
 			ReasoningOpen:  "<|channel|>analysis<|message|>",
-			ReasoningClose: "<|end|><|start|>assistant",
+			ReasoningClose: messageEnd + messageStart,
 			AnswerOpen:     "<|channel|>final<|message|>",
-			Call:           calls,
+			Headers:        headers,
 			SingleCall:     true,
-			Triggers:       []string{"<|channel|>commentary to=", "<|channel|>analysis to=", " to=functions."},
+			Openers:        bodyEnds,
 		},
-		closer: words("?<|call|> ?<|end|>"),
-		begin:  func(s *scanner) state { return channels{s}.atHeader },
+		closer: words("?<|call|> ?" + messageEnd),
+		begin: func(s *scanner) state {
+			if s.turn.Prefill != "" && !s.complete {
+				return channels{s}.inBody
+			}
+			return channels{s}.atHeader
+		},
 		rewrite: func(messages []Message) []Message {
 			for i, m := range messages {
 				if signed && len(m.Calls) > 0 && m.Reasoning != "" { // the template refuses both beside a call
@@ -41,9 +51,15 @@ func harmony(p *probe) family {
 	}
 }
 
-const maxHeader = 2 * maxName
+const (
+	maxHeader    = 2 * maxName
+	messageStart = "<|start|>assistant"
+	messageEnd   = "<|end|>"
+)
 
 var (
+	bodyEnds = []string{messageEnd, "<|call|>", "<|return|>", messageStart}
+
 	channelName   = regexp.MustCompile(`<\|channel\|>\s*(\w+)`)
 	recipientName = regexp.MustCompile(`(?:^|[\s>])to=([^\s<]+)`)
 )
@@ -53,7 +69,7 @@ type channels struct{ *scanner }
 
 func (c channels) atHeader() bool {
 	layout := c.span(maxSpace, isSpace)
-	_, v := c.from(layout).hasAny("<|channel|>", "<|start|>", "<|constrain|>", "<|message|>", "to=")
+	_, v := c.from(layout).hasAny("<|channel|>", "<|start|>", "<|constrain|>", "<|message|>", messageEnd+"<|", "to=")
 	if v != yes {
 		return v == no && c.asText()
 	}
@@ -88,17 +104,19 @@ func (c channels) open(header string) bool {
 			return c.then(readJSON(c.scanner, false))
 		}
 	}
+	if c.kind == Content && c.turn.Structured {
+		return c.then(c.inText)
+	}
 	return c.then(c.inBody)
 }
 
 func (c channels) inBody() bool {
-	const start = "<|start|>assistant"
-	at, length, v := c.search("<|end|>", "<|call|>", "<|return|>", start)
+	at, length, v := c.search(bodyEnds...)
 	c.pass(at)
 	if v != yes {
 		return false
 	}
-	if c.has(start) != yes {
+	if c.has(messageStart) != yes {
 		c.take(length)
 	}
 	return c.then(c.atHeader)

@@ -15,7 +15,8 @@ func internLM2(p *probe) family {
 	}
 	f := family{
 		signed:  (p.Architecture == "internlm2" || inVocabulary) && (!p.knowsTools() || p.mentions(start)),
-		syntax:  Syntax{Call: []string{call("parameters"), call("arguments")}, Separator: "{_}", Triggers: []string{start}},
+		usual:   Spelling{Call: []string{call("parameters"), call("arguments")}, Separator: "{_}"},
+		others:  []Spelling{{Call: around(loosely(start+" "+plugin+" "), envelopes(), "{_}"+end), Separator: "{_}"}},
 		openers: []opener{marked(start+" "+plugin+" {", readEnvelope)},
 		closer:  words("?" + end),
 	}

@@ -15,13 +15,15 @@ func kimiK2(p *probe) family {
 	// Results must carry the ids that the template makes up for the calls.
 	perMessage := p.mentions(section) &&
 		strings.Count(p.ask(append(sampleRound("", "1"), sampleRound("", "2")...)...), begin+kimiID(sampleName, 0)) == 2
+	labels := []string{"functions.{name}:{index}", "functions.{name}", "{name}:{index}", "{name}"}
+	calls, closing := around(begin+"{_}", labels, loosely(" "+middle+" {arguments} "+end)), "{_}{?"+sectionEnd+"}"
 	return family{
 		signed: p.mentions(section),
-		syntax: Syntax{
-			Open:     section,
-			Call:     []string{begin + "functions.{name}:{index}" + middle + "{arguments}" + end},
-			Close:    sectionEnd,
-			Triggers: []string{section},
+		usual:  Spelling{Open: section, Call: []string{begin + labels[0] + middle + "{arguments}" + end}, Close: sectionEnd},
+		others: []Spelling{
+			{Open: "{?" + section + "}", Call: calls[:2], Separator: "{_}", Close: closing},
+			// Without the prefix, an undeclared name could be a declared one with it.
+			{Call: around("{?"+section+"}", calls, closing), Unmarked: true},
 		},
 		openers: []opener{
 			marked(section+" "+begin+" NAME "+middle, readJSON),

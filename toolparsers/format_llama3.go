@@ -8,15 +8,19 @@ func llama3JSON(p *probe) family {
 	other := callObject("", "name", "arguments", "")
 	return family{
 		signed: containsAll(p.offered, `"parameters": dictionary`, "<|start_header_id|>"),
-		syntax: Syntax{
+		usual: Spelling{
 			Call:      []string{plain, typed, other, tag + plain, tag + typed, tag + other},
 			Separator: ";{ }",
-			Triggers:  []string{tag},
-			Bare:      true,
+			First:     true,
+			Unmarked:  true,
+		},
+		others: []Spelling{
+			{Open: tag + "{_}", Call: envelopes(), Separator: "{_}{?;}"},
+			{Call: envelopes(), Separator: "{_}{?;}", First: true, Unmarked: true},
 		},
 		openers: []opener{marked(tag+" {", readEnvelope)},
-		first:   []opener{unmarked("{", readEnvelope)},
-		next:    []opener{unmarked("?; {", readEnvelope)},
+		first:   unmarkedEnvelopes(""),
+		next:    unmarkedEnvelopes("?;"),
 		closer:  words("?;"),
 	}
 }

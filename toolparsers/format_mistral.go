@@ -9,24 +9,13 @@ import (
 // [CALL_ID]ID after the name. All three are read; the template decides which is written.
 func mistral(p *probe) family {
 	const marker = "[TOOL_CALLS]"
-	syntax := Syntax{Triggers: []string{marker}}
-	switch {
-	case p.mentions("[CALL_ID]"):
-		syntax.Call = []string{marker + "{name}[CALL_ID]{id}[ARGS]{arguments}", marker + "{name}[ARGS]{arguments}"}
-	case p.mentions("[ARGS]") || !p.mentions(marker) && p.HasToken("[ARGS]"):
-		syntax.Call = []string{marker + "{name}[ARGS]{arguments}"}
-	default:
-		syntax.Open, syntax.Separator, syntax.Close = marker+"{_}[{_}", ",{ }", "{_}]"
-		syntax.Call = []string{callObject("", "name", "arguments", `,{ }"id":{ }"{id}"`), callObject("", "name", "arguments", "")}
-	}
-	return family{
+	named, withID := marker+"{name}[ARGS]{arguments}", marker+"{name}[CALL_ID]{id}[ARGS]{arguments}"
+	objects := []string{callObject("", "name", "arguments", `,{ }"id":{ }"{id}"`), callObject("", "name", "arguments", "")}
+	f := family{
 		signed: p.mentions(marker) || p.mentions("[INST]") && p.HasToken(marker) && !p.knowsTools(),
-		syntax: syntax,
-		openers: []opener{
-			marked(marker+" [ {", readEnvelope),
-			marked(marker+" NAME [ARGS]", readJSON),
-			marked(marker+" NAME [CALL_ID] WORD [ARGS]", readJSON),
-			unmarked(marker+" NAME & {", readJSON),
+		others: []Spelling{
+			{Call: []string{loosely(marker + " {name} [ARGS] {arguments}"), loosely(marker + " {name} [CALL_ID] {id} [ARGS] {arguments}")}},
+			{Call: []string{loosely(marker + " {name} {arguments}")}, Unmarked: true},
 		},
 		next:   []opener{marked(", {", readEnvelope)},
 		closer: words("?, ?]"),
@@ -38,6 +27,21 @@ func mistral(p *probe) family {
 		},
 		rewrite: withMistralIDs,
 	}
+	f.acceptArray(marker+" [", "", objects[0])
+	f.openers = append(f.openers,
+		marked(marker+" NAME [ARGS]", readJSON),
+		marked(marker+" NAME [CALL_ID] WORD [ARGS]", readJSON),
+		unmarked(marker+" NAME & {", readJSON),
+	)
+	switch {
+	case p.mentions("[CALL_ID]"):
+		f.usual.Call = []string{withID, named}
+	case p.mentions("[ARGS]") || !p.mentions(marker) && p.HasToken("[ARGS]"):
+		f.usual.Call = []string{named}
+	default:
+		f.usual = Spelling{Open: marker + "{_}[{_}", Call: objects, Separator: ",{ }", Close: "{_}]"}
+	}
+	return f
 }
 
 const mistralIDLength = 9

@@ -6,7 +6,7 @@ import "slices"
 func phi4Mini(p *probe) family {
 	f := callArray("<|tool_call|>", "<|/tool_call|>", callObject("", "name", "arguments", ""))
 	f.signed = p.mentions("<|tool|>", "<|/tool|>")
-	f.openers = append(f.openers, marked("functools[ {", readEnvelope))
+	f.acceptArray("functools[", "")
 	if f.signed { // the official template reads the tools from the system message
 		f.offer = func(messages []Message, tools []Tool) []Message {
 			if !startsWithSystem(messages) {

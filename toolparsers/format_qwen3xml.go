@@ -15,14 +15,16 @@ var qwen3Tags = &tagging{
 
 // qwen3XML is <tool_call><function=NAME><parameter=KEY>VALUE</parameter></function></tool_call>, a tag to a line.
 func qwen3XML(p *probe) family {
+	tags := Tags{BeforeKey: "<parameter=", AfterKey: ">\n", AfterValue: "\n</parameter>\n"}
+	spell := func(call string, unmarked bool) Spelling {
+		return Spelling{Call: []string{call}, Separator: "{\n}", Unmarked: unmarked, Values: TaggedValues, Tags: tags}
+	}
 	return family{
 		signed: p.mentions("<tool_call>", "<function=", "<parameter="),
-		syntax: Syntax{
-			Call:      []string{"<tool_call>\n<function={name}>\n{arguments}</function>\n</tool_call>"},
-			Separator: "{\n}",
-			Triggers:  []string{"<tool_call>"},
-			Values:    TaggedValues,
-			Tags:      Tags{BeforeKey: "<parameter=", AfterKey: ">\n", AfterValue: "\n</parameter>\n"},
+		usual:  spell("<tool_call>\n<function={name}>\n{arguments}</function>\n</tool_call>", false),
+		others: []Spelling{
+			spell(loosely("<tool_call> <function= {name} > {arguments} </function> </tool_call>"), false),
+			spell(loosely("<function= {name} > {arguments} </function> {?</tool_call>}"), true),
 		},
 		openers: []opener{
 			marked("<tool_call> <function= NAME >", qwen3Tags.read),

@@ -49,7 +49,7 @@ func listTools(tools []Tool) string {
 }
 
 func (f *format) howToCall() string {
-	s := f.family.syntax
+	s := f.family.usual
 	example := Call{ID: "a1B2c3D4e", Name: "function_name", Arguments: `{"argument_name": "value"}`}
 	return "To call a function, write its name and arguments in exactly this form:\n" + s.writeCalls(s.Call[0], []Call{example}, 0)
 }

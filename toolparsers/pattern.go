@@ -36,7 +36,7 @@ func words(text string) pattern { return strings.Fields(text) }
 // match is what a pattern found.
 type match struct {
 	length     int
-	name, word string // NAME, and WORD or KEY
+	name, word string // NAME, and WORD or KEY, where they are consumed
 }
 
 // window is the text that has arrived and is not yet consumed.
@@ -113,10 +113,11 @@ func (w window) match(p pattern, declared []Tool) (match, verdict) {
 		if v != yes {
 			return m, v
 		}
-		switch word {
-		case "NAME":
+		switch {
+		case end >= 0:
+		case word == "NAME":
 			m.name = w.in[at : at+n]
-		case "WORD", "KEY":
+		case word == "WORD" || word == "KEY":
 			m.word = strings.TrimRight(w.in[at:at+n], spaces)
 		}
 		at += n

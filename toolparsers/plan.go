@@ -26,6 +26,8 @@ type plan struct {
 	// Results.
 	rewriteResults bool
 	alternate      bool // the template refuses two user messages in a row
+	// bridge, if set, is the empty answer that the template demands between a result and a user message.
+	bridge *Message
 
 	// carryReasoning, if set, puts a message's reasoning where the template reads it.
 	carryReasoning func(Message) Message
@@ -33,8 +35,8 @@ type plan struct {
 
 // makePlan probes the template. Each step renders through the plan so far.
 func (f *format) makePlan(p *probe) {
-	known := len(f.family.syntax.Call) > 0
-	form := p.argumentsFor(f.family.syntax)
+	known := len(f.family.usual.Call) > 0
+	form := p.argumentsFor(f.family.usual)
 	own := !known || form != notShown || f.family.signed // the template was written for this format
 	if !known && !strings.Contains(p.called[asObject], sampleValue) && p.showsCalls() {
 		form = asString
@@ -51,6 +53,17 @@ func (f *format) makePlan(p *probe) {
 		f.plan.rewriteResults = !own || f.plan.inlineCalls && f.family.result != nil ||
 			!containsAll(f.try(p, loop...), sampleResult+"1", sampleResult+"2")
 	}
+	f.planBridge(p)
+}
+
+func (f *format) planBridge(p *probe) {
+	interrupted := append(sampleRound("", "1"), sampleUser)
+	for _, bridge := range []*Message{nil, {Role: "assistant"}, {Role: "assistant", Content: " "}} {
+		if f.plan.bridge = bridge; f.try(p, interrupted...) != "" {
+			return
+		}
+	}
+	f.plan.bridge = nil
 }
 
 // try renders the sample question and messages as Prepare would leave them.
@@ -64,8 +77,9 @@ func (f *format) planTools(p *probe) {
 	f.plan.noSystem = !strings.Contains(withSystem, sampleSystem)
 	late := p.render(Conversation{Messages: []Message{system, sampleUser, answer, {Role: "system", Content: "probe_late"}, sampleUser}})
 	f.plan.lastSystemWins = strings.Contains(late, "probe_late") && !strings.Contains(late, sampleSystem)
-	if triggers := f.family.syntax.Triggers; len(triggers) > 0 && !f.plan.noSystem {
-		f.plan.remindHowToCall = strings.Contains(p.offered, triggers[0]) && !strings.Contains(withSystem, triggers[0])
+	if len(f.family.openers) > 0 && !f.plan.noSystem {
+		marker := f.family.openers[0].pattern[0]
+		f.plan.remindHowToCall = strings.Contains(p.offered, marker) && !strings.Contains(withSystem, marker)
 	}
 	f.plan.plainTypes = p.mentions("json_to_python_type") // not safe to find out by rendering
 	terse := sampleTools[0]
@@ -76,7 +90,7 @@ func (f *format) planTools(p *probe) {
 func (f *format) planCalls(p *probe) {
 	if !f.plan.inlineCalls && p.showsCalls() {
 		withText := f.try(p, sampleRound(sampleText, "1")...)
-		if len(f.family.syntax.Call) > 0 && !strings.Contains(withText, sampleValue) {
+		if len(f.family.usual.Call) > 0 && !strings.Contains(withText, sampleValue) {
 			f.plan.inlineCalls = true
 		}
 		result := strings.Index(withText, sampleResult)

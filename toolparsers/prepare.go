@@ -29,6 +29,9 @@ func (f *format) Prepare(c Conversation) Conversation {
 	if f.plan.rewriteResults {
 		messages = f.rewriteResults(messages)
 	}
+	if f.plan.bridge != nil {
+		messages = bridgeResults(messages, *f.plan.bridge)
+	}
 	if len(c.Tools) == 0 {
 		return Conversation{Messages: messages, Tools: c.Tools}
 	}
@@ -55,8 +58,8 @@ func (f *format) placeCalls(m Message, earlier int) Message {
 		return m
 	}
 	if f.plan.inlineCalls {
-		s := f.family.syntax
-		if s.writesUnmarked() && m.Content != "" {
+		s := f.family.usual
+		if s.Unmarked && m.Content != "" {
 			m.Content += "\n"
 		}
 		m.Content += s.writeCalls(s.Call[0], m.Calls, earlier)
@@ -158,6 +161,18 @@ func splitCalls(messages []Message) []Message {
 		}
 	}
 	return split
+}
+
+// bridgeResults puts a message before each user message that interrupts a tool loop.
+func bridgeResults(messages []Message, bridge Message) []Message {
+	bridged := make([]Message, 0, len(messages))
+	for i, m := range messages {
+		if i > 0 && m.Role == "user" && (messages[i-1].Role == "tool" || len(messages[i-1].Calls) > 0) {
+			bridged = append(bridged, bridge)
+		}
+		bridged = append(bridged, m)
+	}
+	return bridged
 }
 
 // rewriteResults turns tool messages into the family's own, or else each run of them into one user message.

@@ -123,10 +123,10 @@ func (p *probe) printsRoles() bool {
 
 func squeeze(text string) string { return strings.Join(strings.Fields(text), "") }
 
-// argumentsFor tells in which form, if any, the template takes a call to write it in this syntax, layout aside.
-func (p *probe) argumentsFor(s Syntax) argumentsForm {
+// argumentsFor tells in which form, if any, the template takes a call to write it in this spelling, layout aside.
+func (p *probe) argumentsFor(s Spelling) argumentsForm {
 	lead := ""
-	if s.writesUnmarked() { // an unmarked call must begin the turn, or it may stand inside another format's markers
+	if s.First && s.Unmarked { // an unmarked call must begin the turn, or it may stand inside another format's markers
 		const enough = 16
 		lead = squeeze(p.offered)
 		lead = lead[max(0, len(lead)-enough):]

@@ -195,7 +195,6 @@ var (
 type envelope struct {
 	*scanner
 	unmarked bool
-	name     string
 	started  bool
 	// The arguments are kept in early while the name is unknown.
 	early        []byte
@@ -249,7 +248,7 @@ func (e *envelope) readString(use func(string) bool) state {
 			return v == no && e.finish()
 		}
 		var text string
-		if json.Unmarshal(raw, &text) != nil {
+		if json.Unmarshal(raw, &text) != nil || e.unmarked && slices.Contains(raw, '\\') { // openers match names unescaped
 			return use("")
 		}
 		return use(text)
@@ -275,24 +274,16 @@ func (e *envelope) afterKey(key string) bool {
 
 func (e *envelope) atValue(key string) bool {
 	switch {
-	case slices.Contains(nameKeys, key) && e.name == "":
+	case slices.Contains(nameKeys, key) && !e.started:
 		return e.then(e.readString(e.afterName))
 	case slices.Contains(argumentsKeys, key) && !e.hasArguments:
-		if e.name != "" && !e.started && !e.start() {
-			return e.abandon()
-		}
 		return e.then(e.readArguments())
 	}
 	return e.then(e.readString(func(string) bool { return e.then(e.atMember) }))
 }
 
-// afterName starts the call, unless it is unmarked and has yet to show an arguments key.
 func (e *envelope) afterName(name string) bool {
-	e.name = name
-	if _, declared := e.lookUp(name); e.unmarked && declared && !e.hasArguments {
-		return e.then(e.atMember)
-	}
-	if !e.start() {
+	if e.started = e.startCall(name, "", e.unmarked); !e.started {
 		return e.abandon()
 	}
 	if e.hasArguments {
@@ -300,11 +291,6 @@ func (e *envelope) afterName(name string) bool {
 		e.endCall()
 	}
 	return e.then(e.atMember)
-}
-
-func (e *envelope) start() bool {
-	e.started = e.startCall(e.name, "", e.unmarked)
-	return e.started
 }
 
 func (e *envelope) readArguments() state {

@@ -11,7 +11,11 @@ import (
 type family struct {
 	// signed tells that the model shows this format by some sign other than how its template writes a call.
 	signed bool
-	// syntax is the calls' syntax. The first Call pattern is used to write earlier calls.
+	// usual is how calls are written; its first Call pattern is used to write earlier calls. Others spell
+	// what the openers accept besides: a constraint refuses an opener that no spelling goes on from.
+	usual  Spelling
+	others []Spelling
+	// syntax holds what else is special about a reply. Most formats leave it empty.
 	syntax Syntax
 
 	// Reading a reply.
@@ -22,6 +26,7 @@ type family struct {
 	noise   []string // markers that are dropped from the answer
 	wrapper pair     // plain-text tags around an answer that follows reasoning
 	// begin, if set, returns the state that reads the reply from its start and after each call, reasoning included.
+	// The format then lists its Openers in syntax.
 	begin func(*scanner) state
 	// identify, if set, turns the name and id that the model wrote into those that the client gets.
 	identify func(s *scanner, name, id string) (string, string)
@@ -128,7 +133,7 @@ func Detect(m Model) Format {
 		}
 	}
 	p := newProbe(m)
-	writesCalls := func(f family) bool { return p.argumentsFor(f.syntax) != notShown }
+	writesCalls := func(f family) bool { return p.argumentsFor(f.usual) != notShown }
 	for _, fits := range []func(family) bool{writesCalls, func(f family) bool { return f.signed }} {
 		for _, b := range builtins {
 			if f := b.fit(p); fits(f) && !p.hasForeignFormat() {
@@ -167,15 +172,3 @@ func newFormat(name string, f family, p *probe) *format {
 func (f *format) Name() string { return f.name }
 
 func (f *format) NewParser(turn Turn) Parser { return newReply(&f.family, turn, f.reasoning) }
-
-func (f *format) Syntax(turn Turn) Syntax {
-	s := f.family.syntax.published()
-	if f.family.begin != nil {
-		return s
-	}
-	markers, inside := reasoningAfter(turn.Prompt, f.reasoning)
-	if inside || !strings.HasSuffix(strings.TrimRight(turn.Prompt, spaces), markers.close) {
-		s.ReasoningOpen, s.ReasoningClose, s.InReasoning = markers.open, markers.close, inside
-	}
-	return s
-}

@@ -1,6 +1,7 @@
 package toolparsers
 
 import (
+	"slices"
 	"strings"
 	"unicode/utf8"
 )
@@ -31,15 +32,32 @@ func reasoningOf(m Model) pair {
 	return pair{}
 }
 
-// reasoningAfter returns the markers in force after a prompt, and whether it ends inside them.
-func reasoningAfter(prompt string, usual pair) (markers pair, inside bool) {
-	prompt = strings.TrimRight(prompt, spaces)
+// start is where in a reply the prompt leaves the model.
+type start struct {
+	markers pair   // of the reasoning that is open or may begin
+	inside  bool   // it is open
+	prefill string // the answer so far
+}
+
+func startOf(turn Turn, usual pair) start {
+	if turn.Prefill != "" {
+		thought, opens := strings.CutPrefix(strings.TrimLeft(turn.Prefill, spaces), usual.open)
+		if !opens || usual.open == "" {
+			return start{prefill: turn.Prefill}
+		}
+		_, answer, closes := strings.Cut(thought, usual.close)
+		if answer = strings.TrimLeft(answer, spaces); answer != "" {
+			return start{prefill: answer}
+		}
+		return start{markers: usual, inside: !closes}
+	}
+	prompt := strings.TrimRight(turn.Prompt, spaces)
 	for _, markers := range reasoningMarkers {
 		if strings.HasSuffix(prompt, markers.open) {
-			return markers, true
+			return start{markers: markers, inside: true}
 		}
 	}
-	return usual, false
+	return start{markers: usual}
 }
 
 // reply is the Parser of every format. It splits off the reasoning, and hands each part to a scanner.
@@ -56,7 +74,7 @@ type reply struct {
 }
 
 func newReply(f *family, turn Turn, reasoning pair) *reply {
-	r := &reply{}
+	r, at := &reply{}, startOf(turn, reasoning)
 	r.answer = newScanner(f, turn, &r.out, Content)
 	r.answer.drop(f.noise...)
 	r.answer.state, r.state = r.answer.atStart, r.inAnswer
@@ -64,7 +82,10 @@ func newReply(f *family, turn Turn, reasoning pair) *reply {
 		r.answer.state = f.begin(r.answer)
 		return r
 	}
-	if r.markers, r.inside = reasoningAfter(turn.Prompt, reasoning); r.markers.open != "" {
+	if len(turn.Tools) > 0 && at.prefill == "" {
+		r.answer.first = slices.Concat(f.first, f.openers)
+	}
+	if r.markers, r.inside = at.markers, at.inside; r.markers.open != "" {
 		r.thoughts = newScanner(f, turn, &r.out, Reasoning)
 		r.state = r.atStart
 	}

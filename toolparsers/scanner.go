@@ -54,13 +54,18 @@ type opener struct {
 	read    reader
 	// unmarked tells that prose can look like this, so that only a declared name makes it a call.
 	unmarked bool
+	// later is the Syntax pattern of what the reader must still find, if the opener alone is no call.
+	later string
 }
 
 // A reader returns the state that reads a call after its opener.
 type reader func(s *scanner, unmarked bool) state
 
-func marked(text string, read reader) opener   { return opener{words(text), read, false} }
-func unmarked(text string, read reader) opener { return opener{words(text), read, true} }
+func marked(text string, read reader) opener { return opener{pattern: words(text), read: read} }
+
+func unmarked(text string, read reader) opener {
+	return opener{pattern: words(text), read: read, unmarked: true}
+}
 
 // scanner separates calls from the text around them.
 type scanner struct {
@@ -72,6 +77,7 @@ type scanner struct {
 	kind   Kind // of the text around calls
 
 	openers []opener
+	first   []opener  // openers, and those that stand only at the start of the answer
 	noise   []string  // markers to drop from the text
 	stops   [256]bool // the first bytes of openers and noise
 
@@ -93,7 +99,7 @@ func newScanner(f *family, turn Turn, out *output, kind Kind) *scanner {
 	s := &scanner{family: f, turn: turn, out: out, kind: kind, tentative: kind == Reasoning, ids: map[string]bool{}}
 	s.state = s.inText
 	if len(turn.Tools) > 0 {
-		s.openers = f.openers
+		s.openers, s.first = f.openers, f.openers
 	}
 	for _, o := range s.openers {
 		s.stops[o.pattern[0][0]] = true
@@ -164,11 +170,11 @@ func (s *scanner) then(next state) bool {
 
 // atStart reads the start of an answer, where unmarked calls may stand, and white space before a call is layout.
 func (s *scanner) atStart() bool {
-	if len(s.openers) == 0 {
-		return s.then(s.inText)
-	}
-	if v := s.open(slices.Concat(s.family.first, s.openers), s.span(maxSpace, isSpace)); v != no {
+	if v := s.open(s.first, s.span(maxSpace, isSpace)); v != no {
 		return v == yes
+	}
+	if s.turn.Structured {
+		s.openers = nil
 	}
 	return s.then(s.inText)
 }

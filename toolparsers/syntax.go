@@ -10,30 +10,45 @@ package toolparsers
 //	{index}      a decimal number
 //	{id}         nine letters or digits
 //	{_}          optional white space
+//	{?text}      text and optional white space, or nothing
+//	{word}       in openers: bytes other than white space, < and [
+//	{any}        in openers: any text
 type Syntax struct {
 	// ReasoningOpen and ReasoningClose enclose the reasoning that may begin a reply. Both are literal, and
 	// empty where the model has none.
 	ReasoningOpen, ReasoningClose string
 	// InReasoning tells that the prompt has already opened the reasoning.
 	InReasoning bool
+	// Prefill is the start of the answer, if the prompt holds it. The other fields describe what follows it.
+	Prefill string
 
 	// AnswerOpen and AnswerClose are patterns around a plain answer; most formats have none.
 	AnswerOpen, AnswerClose string
+	// Headers are set where a reply is a series of messages. They are the patterns that may begin one of text.
+	Headers []string
 
-	// Calls are written Open, Call, then any number of Separator and Call, then Close. All are patterns;
-	// Call lists alternatives, and is empty where the model's tool format is unknown.
+	// Spelling is the usual way to write calls. It has no Call where the model's tool format is unknown.
+	Spelling
+	// Others are the further ways that models choose of their own accord.
+	Others []Spelling
+	// SingleCall tells that a turn holds one call at most.
+	SingleCall bool
+
+	// Text stops being plain text only where one of these patterns matches: Openers anywhere, FirstOpeners at
+	// the start of the answer, and NextOpeners straight after calls. Each of Openers begins with a literal.
+	Openers, FirstOpeners, NextOpeners []string
+}
+
+// Spelling is one way to write calls: Open, Call, any number of Separator and Call, then Close. All are
+// patterns, and Call lists alternatives.
+type Spelling struct {
 	Open      string
 	Call      []string
 	Separator string
 	Close     string
-	// SingleCall tells that a turn holds one call at most.
-	SingleCall bool
 
-	// Triggers are the literal texts that begin calls. Each is a prefix of something that Open and Call match.
-	Triggers []string
-	// Bare tells that calls may also begin, unmarked, as the first text of the answer; such text is a call
-	// only once it has spelled a declared tool's name.
-	Bare bool
+	First    bool // it stands only at the start of the answer
+	Unmarked bool // prose can look like it, so that only a declared name makes it a call
 
 	Values Values
 	// Tags is used where Values is TaggedValues.

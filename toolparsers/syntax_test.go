@@ -226,20 +226,6 @@ func TestSyntaxAcceptsWhatTemplatesWrite(t *testing.T) {
 	})
 }
 
-func TestTriggersBeginCalls(t *testing.T) {
-	for _, name := range builtinNames {
-		s := forced(name).Syntax(tp.Turn{})
-		if len(s.Triggers) == 0 && !s.Bare {
-			t.Errorf("%s: nothing begins a call", name)
-		}
-		for _, trigger := range s.Triggers {
-			if !slices.ContainsFunc(s.Call, func(c string) bool { return strings.HasPrefix(strings.ReplaceAll(s.Open+c, "{_}", ""), trigger) }) {
-				t.Errorf("%s: no call begins with %q", name, trigger)
-			}
-		}
-	}
-}
-
 func TestSyntaxHasReasoningOnlyWhereTheModelMay(t *testing.T) {
 	plain := tp.Detect(model(chatML, nil))
 	for _, c := range []struct {

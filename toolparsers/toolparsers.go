@@ -44,6 +44,10 @@ type Conversation struct {
 type Turn struct {
 	Conversation        // as the client sent it; without tools, nothing is a call
 	Prompt       string // as rendered; its end tells whether reasoning is already open
+	// Prefill is the start of the reply, if the client wrote it. Prompt ends with it.
+	Prefill string
+	// Structured tells that the answer is held to a schema, so that markers inside it are data.
+	Structured bool
 }
 
 // Kind tells what a Delta holds.

@@ -17,26 +17,8 @@ func callObject(before, nameKey, argumentsKey, after string) string {
 	return `{{_}` + before + `"` + nameKey + `":{ }"{name}",{ }"` + argumentsKey + `":{ }{arguments}` + after + `{_}}`
 }
 
-// published returns a copy of the syntax that has only the documented placeholders.
-func (s Syntax) published() Syntax {
-	s.Call, s.Triggers = append([]string(nil), s.Call...), append([]string(nil), s.Triggers...)
-	patterns := []*string{&s.Open, &s.Separator, &s.Close}
-	for i := range s.Call {
-		patterns = append(patterns, &s.Call[i])
-	}
-	for _, p := range patterns {
-		*p = usualSpace.ReplaceAllString(*p, "{_}")
-	}
-	return s
-}
-
-// writesUnmarked tells whether writeCalls begins without a marker.
-func (s Syntax) writesUnmarked() bool {
-	return s.Bare && (len(s.Triggers) == 0 || !strings.HasPrefix(s.Open, s.Triggers[0]))
-}
-
 // writeCalls spells calls as the model would, in one of the Call patterns, numbered from first.
-func (s Syntax) writeCalls(form string, calls []Call, first int) string {
+func (s Spelling) writeCalls(form string, calls []Call, first int) string {
 	usual := func(p string) string { return strings.ReplaceAll(usualSpace.ReplaceAllString(p, "$1"), "{_}", "") }
 	written := make([]string, len(calls))
 	for i, call := range calls {
@@ -49,7 +31,7 @@ func (s Syntax) writeCalls(form string, calls []Call, first int) string {
 }
 
 // writeArguments spells a JSON object as Values says.
-func (s Syntax) writeArguments(object string) string {
+func (s Spelling) writeArguments(object string) string {
 	var written []string
 	switch s.Values {
 	case PythonValues:

@@ -2,23 +2,18 @@ package constraint
 
 import (
 	"errors"
+	"maps"
+	"slices"
 	"strings"
 
 	"verbatim/internal/grammar"
+	"verbatim/toolparsers"
 )
 
-// callee is a tool that may be called.
-type callee struct {
-	name      string
-	others    grammar.Rule // if not nil, it stands for the names that were not declared
-	arguments grammar.Rule
-}
-
-func (c callee) nameRule() grammar.Rule {
-	if c.others != nil {
-		return c.others
-	}
-	return grammar.Literal(c.name)
+// callees are the tools that may be called, in one notation.
+type callees struct {
+	arguments    map[string]grammar.Rule // by the tool's name
+	anyArguments grammar.Rule
 }
 
 // blame makes a schema's error that of a tool, or of the answer.
@@ -29,81 +24,149 @@ func blame(tool int, err error) error {
 	return err
 }
 
-// compileTools fills in r.tools and r.undeclared. Strict tools go first, so that others cannot use up the
-// budget: those are relaxed instead.
+// compileTools fills in r.callees. Each notation but the usual one has a budget of its own, and is left out
+// if a strict tool cannot be written in it.
 func (r *reply) compileTools(compiler *grammar.Compiler) error {
-	style := styleOf(r.Syntax)
+	r.callees = map[notation]*callees{}
+	for i, spelling := range spellingsOf(r.Syntax) {
+		n := notationOf(spelling)
+		if _, known := r.callees[n]; known {
+			continue
+		}
+		compiled, err := r.compileArguments(compiler, n.style())
+		if err != nil && i == 0 {
+			return err
+		}
+		r.callees[n], compiler = compiled, grammar.NewCompiler()
+	}
+	return nil
+}
+
+// compileArguments takes strict tools first, so that others cannot use up the budget: those are relaxed instead.
+func (r *reply) compileArguments(compiler *grammar.Compiler, style grammar.Style) (*callees, error) {
 	anyArguments, err := grammar.NewCompiler().Compile([]byte("true"), grammar.Strict, style)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	var names []string
+	compiled := &callees{map[string]grammar.Rule{}, anyArguments}
 	for _, strict := range []bool{true, false} {
 		for i, tool := range r.Tools {
-			if tool.Strict != strict || !r.mayCall(tool) {
+			if tool.Strict != strict || !r.mayCall(tool) || compiled.arguments[tool.Name] != nil {
 				continue
 			}
 			arguments := anyArguments
 			switch {
-			case r.Choice == None || len(tool.Parameters) == 0:
+			case len(tool.Parameters) == 0:
 			case strict:
 				if arguments, err = compiler.Compile(tool.Parameters, grammar.Strict, style); err != nil {
-					return blame(i, err)
+					return nil, blame(i, err)
 				}
 			case r.Choice == Required:
 				if relaxed, err := compiler.Compile(tool.Parameters, grammar.Lenient, style); err == nil {
 					arguments = relaxed
 				}
 			}
-			r.tools, names = append(r.tools, callee{name: tool.Name, arguments: arguments}), append(names, tool.Name)
+			compiled.arguments[tool.Name] = arguments
 		}
 	}
-	r.undeclared = callee{others: grammar.Name(names), arguments: anyArguments}
-	return nil
+	return compiled, nil
 }
 
-// calling tells how one run of calls is matched.
-type calling struct {
-	undeclared bool                            // any name may be called
-	bare       bool                            // no trigger came first, so the first name must be a declared one
-	afterName  func(grammar.Rule) grammar.Rule // wraps what follows a declared name, or is nil
+// call matches one call in a Call pattern, by a declared name or by one of others, which may be nil. What
+// precedes the arguments is compiled in the given manner.
+func (c *callees) call(pattern string, lead manner, others grammar.Rule) grammar.Rule {
+	before, after, _ := strings.Cut(pattern, argumentsPlaceholder)
+	head, middle, nameFirst := strings.Cut(before, namePlaceholder)
+	core, between := c.namedFirst, lead.compile(middle)
+	if !nameFirst {
+		middle, after, _ = strings.Cut(after, namePlaceholder)
+		core, between = c.namedLast, offered.compile(middle)
+	}
+	return grammar.Sequence(lead.compile(head), core(between, others), offered.compile(after))
 }
 
-// call matches one call.
-func (r *reply) call(how calling, undeclared bool) grammar.Rule {
+func (c *callees) namedFirst(between, others grammar.Rule) grammar.Rule {
+	byName := map[string]grammar.Rule{}
+	for name, arguments := range c.arguments {
+		byName[name] = grammar.Sequence(between, arguments)
+	}
+	if others == nil {
+		return grammar.Words(byName)
+	}
+	return grammar.Choice(grammar.Words(byName), grammar.Sequence(others, between, c.anyArguments))
+}
+
+// namedLast follows the schemas of all tools at once, until the name tells which one counts.
+func (c *callees) namedLast(between, others grammar.Rule) grammar.Rule {
 	var options []grammar.Rule
-	for _, pattern := range r.Syntax.Call {
-		if undeclared {
-			options = append(options, compilePattern(pattern, r.undeclared))
+	var loose []string
+	for _, name := range slices.Sorted(maps.Keys(c.arguments)) {
+		if arguments := c.arguments[name]; arguments != c.anyArguments {
+			options = append(options, grammar.Sequence(arguments, between, grammar.Literal(name)))
+		} else {
+			loose = append(loose, name)
 		}
-		head, tail, _ := strings.Cut(pattern, namePlaceholder)
-		rests := map[string]grammar.Rule{}
-		for _, tool := range r.tools {
-			rest := compilePattern(tail, tool)
-			if how.afterName != nil {
-				rest = how.afterName(rest)
-			}
-			if strings.Contains(head, argumentsPlaceholder) {
-				options = append(options, grammar.Sequence(compilePattern(head, tool), tool.nameRule(), rest))
-			} else if rests[tool.name] == nil {
-				rests[tool.name] = rest
-			}
+	}
+	if len(loose) > 0 { // else an undeclared name would be the way out for wrong arguments
+		names := literals(loose)
+		if others != nil {
+			names = grammar.Choice(names, others)
 		}
-		if len(rests) > 0 {
-			options = append(options, grammar.Sequence(frame(head), grammar.Words(rests)))
-		}
+		options = append(options, grammar.Sequence(c.anyArguments, between, names))
 	}
 	return grammar.Choice(options...)
 }
 
-func (r *reply) isSingle() bool { return r.SingleCall || r.Syntax.SingleCall }
-
-// calls matches a run of calls and the patterns around it.
-func (r *reply) calls(how calling) grammar.Rule {
-	s := r.Syntax
-	parts := []grammar.Rule{frame(s.Open), r.call(how, how.undeclared && !how.bare)}
-	if !r.isSingle() {
-		parts = append(parts, grammar.Repeat(grammar.Sequence(frame(s.Separator), r.call(how, how.undeclared))))
+// calls matches a run of calls in any spelling that may stand there. Beside prose, marked calls may have
+// undeclared names.
+func (r *reply) calls(besideProse bool, where func(toolparsers.Spelling) bool) grammar.Rule {
+	var options []grammar.Rule
+	for i, s := range spellingsOf(r.Syntax) {
+		tools := r.callees[notationOf(s)]
+		if tools == nil || !where(s) {
+			continue
+		}
+		lead, undeclared := tolerated, grammar.Rule(nil)
+		if besideProse {
+			lead, undeclared = inProse, r.undeclared
+		}
+		if i == 0 {
+			lead = offered
+		}
+		options = append(options, r.run(s, tools, lead, undeclared))
 	}
-	return grammar.Sequence(append(parts, frame(s.Close))...)
+	return grammar.Choice(options...)
 }
+
+func atStart(s toolparsers.Spelling) bool  { return s.First }
+func anywhere(s toolparsers.Spelling) bool { return !s.First }
+func allOfThem(toolparsers.Spelling) bool  { return true }
+
+// run matches calls in one spelling.
+func (r *reply) run(s toolparsers.Spelling, tools *callees, lead manner, undeclared grammar.Rule) grammar.Rule {
+	call := func(others grammar.Rule) grammar.Rule {
+		options := make([]grammar.Rule, len(s.Call))
+		for i, pattern := range s.Call {
+			options[i] = tools.call(pattern, lead, others)
+		}
+		return grammar.Choice(options...)
+	}
+	var first, next grammar.Rule
+	switch {
+	case !s.Unmarked:
+		first = call(undeclared)
+		next = first
+	case s.Open == "" || undeclared == nil:
+		first = call(nil)
+		next = first
+	default: // the first name has shown that the list holds calls
+		first, next = call(nil), call(undeclared)
+	}
+	parts := []grammar.Rule{lead.compile(s.Open), first}
+	if !r.isSingle() {
+		parts = append(parts, grammar.Repeat(grammar.Sequence(offered.compile(s.Separator), next)))
+	}
+	return grammar.Sequence(append(parts, offered.compile(s.Close))...)
+}
+
+func (r *reply) isSingle() bool { return r.SingleCall || r.Syntax.SingleCall }

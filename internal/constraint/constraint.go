@@ -102,7 +102,11 @@ func (c *Compiler) Compile(spec Spec) (*Constraint, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.promote(key, &Constraint{key, grammar.NewMachine(rule, c.vocab(), markers(spec.Syntax))}), nil
+	machine := grammar.NewMachine(rule, c.vocab(), markers(spec.Syntax))
+	if len(spec.Schema) > 0 && spec.Choice != Required && !machine.Skip(spec.Syntax.Prefill) {
+		return nil, &Error{Tool: -1, Reason: "the assistant's message to continue is not the start of a value that fits"}
+	}
+	return c.promote(key, &Constraint{key, machine}), nil
 }
 
 // promote returns the cached constraint for key, or else fresh, and makes it the latest.
@@ -141,8 +145,11 @@ func (s *Spec) normalize() error {
 func (s *Spec) mayCall(tool toolparsers.Tool) bool { return s.Only == "" || tool.Name == s.Only }
 
 func (s *Spec) constrains() bool {
-	return len(s.Schema) > 0 || s.Choice != Auto || s.SingleCall ||
-		slices.ContainsFunc(s.Tools, func(tool toolparsers.Tool) bool { return tool.Strict })
+	return len(s.Schema) > 0 || s.Choice != Auto || s.SingleCall || s.hasStrictTool()
+}
+
+func (s *Spec) hasStrictTool() bool {
+	return slices.ContainsFunc(s.Tools, func(tool toolparsers.Tool) bool { return tool.Strict })
 }
 
 func (s *Spec) key() [sha256.Size]byte {

@@ -112,7 +112,7 @@ func TestControlTokens(t *testing.T) {
 }
 
 func TestNoneRefusesTheFirstTokenOfATrigger(t *testing.T) {
-	s := toolparsers.Syntax{Call: []string{"<|a|><|b|>{name}{arguments}"}, Triggers: []string{"<|a|><|b|>"}}
+	s := toolparsers.Syntax{Spelling: toolparsers.Spelling{Call: []string{"<|a|><|b|>{name}{arguments}"}}, Openers: []string{"<|a|><|b|>"}}
 	state, vocab := start(t, Spec{Syntax: s, Tools: tools, Choice: None})
 	if state.Allows(vocab.Token("<|a|>")) || !state.Allows(vocab.Token("<|b|>")) {
 		t.Error("the wrong token is refused")

@@ -89,7 +89,7 @@ func judge(spec Spec, p parsed) error {
 	for _, call := range p.calls {
 		i := slices.IndexFunc(spec.Tools, func(tool toolparsers.Tool) bool { return tool.Name == call.Name && spec.mayCall(tool) })
 		schema := []byte(`{"type":"object"}`)
-		if i >= 0 {
+		if i >= 0 && (spec.Tools[i].Strict || spec.Choice == Required) {
 			schema = spec.Tools[i].Parameters
 		} else if spec.Choice == Required {
 			return fmt.Errorf("a call to %q", call.Name)
@@ -118,8 +118,8 @@ func randomSpec(r *rand.Rand, s toolparsers.Syntax) (spec Spec, opening string) 
 	case 1:
 		spec.Choice, spec.Schema = None, grammartest.Schema(r)
 	case 2, 3:
-		if len(s.Triggers) > 0 {
-			opening += s.Triggers[r.IntN(len(s.Triggers))]
+		if triggers := triggersOf(s.Openers); s.Headers == nil {
+			opening += triggers[r.IntN(len(triggers))]
 		}
 	case 4:
 		spec.Choice, spec.Only = Required, "get"
@@ -129,29 +129,34 @@ func randomSpec(r *rand.Rand, s toolparsers.Syntax) (spec Spec, opening string) 
 	return spec, opening
 }
 
-func TestWalksParseBackInEveryFormat(t *testing.T) {
+func forEachFormat(t *testing.T, test func(*testing.T, toolparsers.Format)) {
 	variants := [][]string{{"mistral", "[ARGS]"}, {"mistral", "[ARGS]", "[CALL_ID]"}, {"pythonic", "<|tool_call_start|>"}}
 	for _, name := range toolparsers.Names() {
 		variants = append(variants, []string{name})
 	}
-	for i, variant := range variants {
-		t.Run(strings.Join(variant, "+"), func(t *testing.T) {
-			format, calls := formatOf(t, variant[0], variant[1:]...), 0
-			for seed := range uint64(*walks) {
-				calls += walkOnce(t, format, rand.New(rand.NewPCG(seed, uint64(i))))
-			}
-			if calls < *walks/10 {
-				t.Errorf("only %d calls were made", calls)
-			}
-		})
+	for _, variant := range variants {
+		t.Run(strings.Join(variant, "+"), func(t *testing.T) { test(t, formatOf(t, variant[0], variant[1:]...)) })
 	}
+}
+
+func TestWalksParseBackInEveryFormat(t *testing.T) {
+	stream := uint64(0)
+	forEachFormat(t, func(t *testing.T, format toolparsers.Format) {
+		calls := 0
+		for seed := range uint64(*walks) {
+			calls += walkOnce(t, format, rand.New(rand.NewPCG(seed, stream)))
+		}
+		if stream++; calls < *walks/10 {
+			t.Errorf("only %d calls were made", calls)
+		}
+	})
 }
 
 func walkOnce(t *testing.T, format toolparsers.Format, r *rand.Rand) (calls int) {
 	t.Helper()
 	turn := toolparsers.Turn{Prompt: []string{"", "<think>"}[r.IntN(2)]}
 	spec, opening := randomSpec(r, format.Syntax(turn))
-	turn.Tools = spec.Tools
+	turn.Tools, turn.Structured = spec.Tools, spec.Schema != nil
 	vocab := vocabularyFor(spec.Syntax)
 	constraint, err := NewCompiler(vocab).Compile(spec)
 	if err != nil {

@@ -5,15 +5,20 @@ import (
 	"strings"
 
 	"verbatim/internal/grammar"
+	"verbatim/toolparsers"
 )
 
 // reply builds the rule for a whole reply: reasoning, then a body.
+//
+// Text and calls are matched side by side. Text is dropped where one of the parser's openers matches, so from
+// there on only a conforming call is left, or else the opener's last byte is refused.
 type reply struct {
 	Spec
-	answer     grammar.Rule // nil for free text
-	tools      []callee
-	undeclared callee
-	triggers   []string
+	answer     grammar.Rule          // nil for free text
+	callees    map[notation]*callees // nil if no call is allowed
+	opening    manner                // of openers
+	undeclared grammar.Rule          // the names that no tool has
+	triggers   []string              // the literals with which openers begin
 }
 
 func newReply(spec Spec, vocab *grammar.Vocabulary) (grammar.Rule, error) {
@@ -27,15 +32,22 @@ func newReply(spec Spec, vocab *grammar.Vocabulary) (grammar.Rule, error) {
 		if err != nil {
 			return nil, blame(-1, err)
 		}
-		r.answer = grammar.Sequence(frame(spec.Syntax.AnswerOpen), grammar.Margin, value, grammar.Margin, frame(spec.Syntax.AnswerClose))
+		s := spec.Syntax
+		r.answer = grammar.Sequence(offered.compile(s.AnswerOpen), grammar.Margin, value, grammar.Margin, offered.compile(s.AnswerClose))
 	}
-	if len(spec.Tools) > 0 {
+	var names []string
+	for _, tool := range spec.Tools {
+		names = append(names, tool.Name)
+	}
+	r.opening, r.undeclared = manner{grammar.Literal, anySpace, literals(names)}, grammar.Name(names)
+	if len(spec.Tools) > 0 || r.hasMessages() {
+		r.triggers = triggersOf(spec.Syntax.Openers)
+	}
+	if spec.Choice == None {
+		r.triggers = append(r.triggers, r.openingTokens(vocab)...)
+	} else if len(spec.Tools) > 0 {
 		if err := r.compileTools(compiler); err != nil {
 			return nil, err
-		}
-		r.triggers = spec.Syntax.Triggers
-		if spec.Choice == None {
-			r.triggers = slices.Concat(r.triggers, r.openingTokens(vocab))
 		}
 	}
 	return r.whole(), nil
@@ -45,9 +57,12 @@ func newReply(spec Spec, vocab *grammar.Vocabulary) (grammar.Rule, error) {
 func (r *reply) openingTokens(vocab *grammar.Vocabulary) []string {
 	return slices.DeleteFunc(vocab.ControlPieces(), func(piece string) bool {
 		return strings.Contains(proseMarkers(r.Syntax), piece) ||
-			!slices.ContainsFunc(r.Syntax.Triggers, func(trigger string) bool { return strings.HasPrefix(trigger, piece) })
+			!slices.ContainsFunc(r.triggers, func(trigger string) bool { return strings.HasPrefix(trigger, piece) })
 	})
 }
+
+// hasMessages reports whether text, reasoning and calls each stand under a header.
+func (r *reply) hasMessages() bool { return len(r.Syntax.Headers) > 0 }
 
 func (r *reply) whole() grammar.Rule {
 	s, body := r.Syntax, r.body()
@@ -59,79 +74,108 @@ func (r *reply) whole() grammar.Rule {
 	case s.ReasoningOpen == "":
 		return body
 	}
-	return grammar.Choice(body, grammar.Sequence(grammar.Margin, grammar.Voluntary(s.ReasoningOpen), grammar.Commit(r.reasoning(body))))
+	return grammar.Choice(body, grammar.Sequence(grammar.Margin, grammar.Voluntary(s.ReasoningOpen), r.reasoning(body)))
 }
 
 // reasoning is free up to its closing marker. A call that ends the turn inside it counts as a call, so once
 // a trigger has appeared, the turn can end there only by calls that follow their schemas from that trigger.
 func (r *reply) reasoning(body grammar.Rule) grammar.Rule {
-	exits := r.exits(func() grammar.Rule { return grammar.Sequence(r.calls(calling{}), grammar.Margin) })
-	for i := range exits {
-		exits[i].Tentative = r.Choice != None
-		if r.hasChannels() {
-			exits[i].Then = nil
-		}
-	}
 	owesNothing := r.Choice != Required && r.answer == nil
+	if r.hasMessages() {
+		return grammar.Free(owesNothing, r.exits(grammar.Sequence(grammar.Literal(r.Syntax.ReasoningClose), body), false)...)
+	}
+	var calls grammar.Rule
+	if r.callees != nil {
+		calls = r.onlyCalls(anywhere)
+	}
+	exits := r.exits(calls, calls != nil)
 	return grammar.Free(owesNothing, append(exits, grammar.Exit{Marker: r.Syntax.ReasoningClose, Then: body})...)
 }
 
-// hasChannels reports whether reasoning and calls are messages under the same kind of header. A call
-// then cannot stand inside the reasoning.
-func (r *reply) hasChannels() bool {
-	header, rest, _ := strings.Cut(r.Syntax.ReasoningOpen, ">")
-	return rest != "" && slices.ContainsFunc(r.triggers, func(trigger string) bool { return strings.HasPrefix(trigger, header+">") })
-}
-
-// exits returns an exit to calls for each trigger, or refusals if none is allowed.
-func (r *reply) exits(calls func() grammar.Rule) []grammar.Exit {
-	var then grammar.Rule
-	if r.Choice != None && len(r.tools) > 0 {
-		then = calls()
-	}
-	var exits []grammar.Exit
+// exits returns an exit for each trigger, to a rule that matches from the trigger on, or to none.
+func (r *reply) exits(then grammar.Rule, tentative bool) (exits []grammar.Exit) {
 	for _, trigger := range r.triggers {
-		exits = append(exits, grammar.Exit{Marker: trigger, Then: then, Replay: true})
+		exits = append(exits, grammar.Exit{Marker: trigger, Then: then, Replay: true, Tentative: tentative})
 	}
 	return exits
 }
 
 // body is the reply after any reasoning.
 func (r *reply) body() grammar.Rule {
-	margin := grammar.Margin
 	switch {
 	case r.Choice == Required:
-		return grammar.Sequence(margin, r.calls(calling{}), margin)
+		return grammar.Sequence(grammar.Margin, r.onlyCalls(allOfThem))
 	case r.answer == nil:
 		return r.prose()
 	}
 	answer := r.answer
 	if r.Syntax.AnswerOpen != "" {
-		answer = grammar.Sequence(margin, answer)
+		answer = grammar.Sequence(grammar.Margin, answer)
 	}
-	if r.Choice == None || len(r.tools) == 0 {
+	if r.callees == nil || r.Syntax.Prefill != "" {
 		return answer
 	}
-	return grammar.Choice(answer, grammar.Sequence(margin, r.calls(calling{afterName: grammar.Commit}), margin))
+	return grammar.Choice(r.unless(r.Syntax.FirstOpeners, answer), grammar.Sequence(grammar.Margin, r.onlyCalls(allOfThem)))
 }
 
-// prose is free text with calls in it. A call is matched beside the text until it has spelled a declared
-// name, and alone from there.
-func (r *reply) prose() grammar.Rule {
-	text := new(grammar.Ref)
-	var after grammar.Rule = text
+// onlyCalls matches calls to declared tools up to the end of the turn.
+func (r *reply) onlyCalls(where func(toolparsers.Spelling) bool) grammar.Rule {
+	calls := r.calls(false, where)
 	if r.isSingle() {
-		after = grammar.Margin
+		return grammar.Sequence(calls, grammar.Margin)
 	}
-	text.Rule = grammar.Free(true, r.exits(func() grammar.Rule {
-		return grammar.Sequence(r.calls(calling{undeclared: true, afterName: grammar.Commit}), after)
-	})...)
-	if !r.Syntax.Bare {
+	return grammar.Sequence(calls, grammar.Margin, grammar.Repeat(grammar.Sequence(r.calls(false, anywhere), grammar.Margin)))
+}
+
+// unless matches the texts of a rule that do not begin with one of the openers.
+func (r *reply) unless(openers []string, text grammar.Rule) grammar.Rule {
+	if len(openers) == 0 {
 		return text
 	}
-	bare := calling{undeclared: true, bare: true, afterName: grammar.Commit}
-	if r.Choice == None {
-		bare.afterName = grammar.Forbid
+	return grammar.Unless(grammar.Sequence(anySpace, r.opening.compileAny(openers)), text)
+}
+
+// early ends openers where they would wait for a name that follows the arguments, if a tool is strict: by
+// then it would be too late to mend them.
+func (r *reply) early(openers []string) []string {
+	if r.callees == nil || !r.hasStrictTool() {
+		return openers
 	}
-	return grammar.Choice(text, grammar.Sequence(grammar.Margin, r.calls(bare), after))
+	openers = slices.Clone(openers)
+	for i := range openers {
+		openers[i], _, _ = strings.Cut(openers[i], anyPlaceholder)
+	}
+	return openers
+}
+
+// prose is free text with calls in it.
+func (r *reply) prose() grammar.Rule {
+	s, text := r.Syntax, new(grammar.Ref)
+	var first, triggered []grammar.Rule
+	switch {
+	case !r.hasMessages():
+		first = append(first, r.unless(r.early(s.FirstOpeners), text))
+	case s.Prefill != "":
+		first = append(first, text)
+	}
+	if r.hasMessages() {
+		message := grammar.Sequence(offered.compileAny(s.Headers), text)
+		first, triggered = append(first, grammar.Sequence(grammar.Margin, message)), append(triggered, message, literals(r.triggers))
+	}
+	if r.callees != nil {
+		after := grammar.Margin
+		if !r.isSingle() {
+			after = r.unless(r.early(s.NextOpeners), text)
+		}
+		calls := grammar.Sequence(r.calls(true, anywhere), after)
+		mention := r.unless(s.Openers, grammar.Sequence(literals(r.triggers), text))
+		if slices.ContainsFunc(spellingsOf(s), atStart) {
+			first = append(first, grammar.Sequence(inProse.space, r.calls(true, atStart), after))
+		}
+		if triggered = append(triggered, calls, mention); r.hasMessages() {
+			first = append(first, calls)
+		}
+	}
+	text.Rule = grammar.Free(true, r.exits(grammar.Choice(triggered...), false)...)
+	return grammar.Choice(first...)
 }

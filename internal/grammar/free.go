@@ -54,6 +54,8 @@ func (r *free) step(x *stepper, f frame) {
 		case exit.Then == nil || exit.Tentative && mentioned:
 		case exit.Replay:
 			x.replay(exit.Marker, frame{rule: exit.Then, up: f.up})
+		case mentioned: // the marker also ends what the mention began
+			x.committed = append(x.committed, frame{rule: exit.Then, up: f.up})
 		default:
 			x.emit(frame{rule: exit.Then, up: f.up})
 		}

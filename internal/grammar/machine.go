@@ -18,7 +18,7 @@ const (
 // Machine runs one rule over one vocabulary, as a deterministic automaton that it builds as far as it is
 // used. It is safe for concurrent use, and its Matchers share what it has learnt.
 type Machine struct {
-	rule    Rule
+	start   []*stack // the readings before the first token
 	vocab   *Vocabulary
 	markers map[int32]bool // the control tokens that may spell a literal
 
@@ -52,14 +52,26 @@ var refused = &state{probed: true, ends: true}
 // NewMachine returns a machine for a rule. Outside free text, only control tokens that occur in markers
 // are allowed, and only to spell a literal.
 func NewMachine(rule Rule, vocab *Vocabulary, markers string) *Machine {
-	m := &Machine{rule: rule, vocab: vocab, markers: map[int32]bool{}}
+	m := &Machine{vocab: vocab, markers: map[int32]bool{}}
 	for _, node := range vocab.controls {
 		if node.token >= 0 && strings.Contains(markers, vocab.pieces[node.token]) {
 			m.markers[node.token] = true
 		}
 	}
 	m.forget()
+	m.start = []*stack{m.intern(frame{rule: rule, up: m.intern(frame{rule: finish{}})})}
 	return m
+}
+
+// Skip makes matchers start after a text, and reports whether the rule allows it. It must precede Start.
+func (m *Machine) Skip(text string) bool {
+	for i := range len(text) {
+		if m.bytes > maxCacheBytes {
+			m.forget()
+		}
+		m.start = m.read(m.start, text[i:i+1], exact, false)
+	}
+	return len(m.start) > 0
 }
 
 // forget empties the cache. Stacks that matchers hold stay valid, since they never change.
@@ -157,8 +169,7 @@ type Matcher struct {
 func (m *Machine) Start() *Matcher {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	start := m.intern(frame{rule: m.rule, up: m.intern(frame{rule: finish{}})})
-	return &Matcher{m, m.state([]*stack{start}, exact)}
+	return &Matcher{m, m.state(m.start, exact)}
 }
 
 // lock takes the machine, and keeps its cache in bounds: nothing is forgotten in the middle of a call.

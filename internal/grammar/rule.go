@@ -161,6 +161,9 @@ var (
 	Margin Rule = &space{newlines: 2, voluntary: true}
 )
 
+// VoluntarySpace is like Space with another number of newlines, but masks do not offer it.
+func VoluntarySpace(newlines int32) Rule { return &space{newlines: newlines, voluntary: true} }
+
 func isSpace(symbol int) bool {
 	return symbol == ' ' || symbol == '\n' || symbol == '\t' || symbol == '\r'
 }
@@ -178,29 +181,6 @@ func (s *space) step(x *stepper, f frame) {
 	if f.count <= s.newlines && f.length <= maxBlanks {
 		x.emit(f)
 	}
-}
-
-type commitment struct {
-	body   Rule
-	refuse bool
-}
-
-// Commit matches body, and drops every other reading of the text once body has taken a byte.
-func Commit(body Rule) Rule { return &commitment{body: body} }
-
-// Forbid refuses a byte that would begin body, under every reading of the text.
-func Forbid(body Rule) Rule { return &commitment{body: body, refuse: true} }
-
-func (c *commitment) step(x *stepper, f frame) {
-	before := len(x.out)
-	x.enter(c.body, f.up)
-	if len(x.out) == before {
-		return
-	}
-	if !c.refuse {
-		x.committed = append(x.committed, x.out[before:]...)
-	}
-	x.cut, x.out = true, x.out[:before]
 }
 
 // fork goes on at both up and link. It lets readings that differ only further down share their top, so

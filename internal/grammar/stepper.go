@@ -41,8 +41,7 @@ type stepper struct {
 	tick    uint64
 
 	out       []frame
-	committed []frame // replaces out if cut
-	cut       bool
+	committed []frame // replaces out, unless it is empty
 }
 
 var byteTexts = func() (texts [256]string) {
@@ -138,7 +137,7 @@ func (m *Machine) advance(from []*stack, symbol int, mode mode, control bool) []
 		x.resume(s)
 	}
 	m.idle = x
-	if x.cut {
+	if len(x.committed) > 0 {
 		return m.merge(x.committed, mergeDepth)
 	}
 	return m.merge(x.out, mergeDepth)
