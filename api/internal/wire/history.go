@@ -67,6 +67,7 @@ func (h *History) User(text string) {
 
 // Assistant adds a piece of a reply. The pieces join without a gap, as the model wrote them.
 func (h *History) Assistant(piece chat.Message) {
+	h.stopWaiting()
 	t := h.continued("assistant")
 	t.add(piece.Content)
 	t.reasoning, t.Calls = append(t.reasoning, piece.Reasoning), append(t.Calls, piece.Calls...)
@@ -79,11 +80,16 @@ func (h *History) Result(callID, text string) {
 	h.waiting = nil
 }
 
-// Messages returns the conversation.
-func (h *History) Messages() []chat.Message {
+// stopWaiting gives system text a turn of its own, since no result has come for it to join.
+func (h *History) stopWaiting() {
 	if len(h.waiting) > 0 {
 		h.User("")
 	}
+}
+
+// Messages returns the conversation.
+func (h *History) Messages() []chat.Message {
+	h.stopWaiting()
 	messages := make([]chat.Message, len(h.turns))
 	for i, t := range h.turns {
 		gap := "\n\n"
