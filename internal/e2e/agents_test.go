@@ -74,9 +74,9 @@ func (s *server) hasJustReadText(t testing.TB, tokens int, prompt string) {
 }
 
 // startBusy returns a server whose one slot is taken until release is called.
-func startBusy(t testing.TB, flags ...string) (s *server, release func()) {
+func startBusy(t testing.TB) (s *server, release func()) {
 	t.Helper()
-	s = startScripted(t, agentScript(), append([]string{"--parallel", "1", "--ctx-size", "262144", "--sse-keep-alive", "20ms"}, flags...)...)
+	s = startScripted(t, agentScript(), "--parallel", "1", "--ctx-size", "262144", "--sse-keep-alive", "20ms")
 	holder := s.stream(t, chatRoute, asking("ENDLESS", object{"stream": true}))
 	for holder.next(t).json(t).text("choices.0.delta.content") == "" {
 		continue

@@ -3,6 +3,7 @@ package e2e
 import (
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -82,7 +83,7 @@ func TestResponsesToolLoop(t *testing.T) {
 	packedOnly := object{"type": "reasoning", "summary": []any{}, "encrypted_content": first.text("output.0.encrypted_content")}
 	for result, reasoning := range map[string]any{agentResult + "C": first.at("output.0"), agentResult + "F": packedOnly} {
 		output := object{"type": "function_call_output", "call_id": first.text("output.2.call_id"), "output": []object{{"type": "input_text", "text": result}}}
-		input := append(history, reasoning, first.at("output.1"), first.at("output.2"), say("developer", "Approved."), output)
+		input := slices.Concat(history, []any{reasoning, first.at("output.1"), first.at("output.2"), say("developer", "Approved."), output})
 		second, _ := s.respond(t, merged(settings, inputOf(input...)))
 		equal(t, "the answer", second.text("output.0.content.0.text"), agentAnswer)
 		if cached := second.integer("usage.input_tokens_details.cached_tokens"); cached < first.integer("usage.input_tokens") {

@@ -70,8 +70,8 @@ func unitSize(text string) int {
 	case len(text) < escape || !isHighSurrogate(text):
 		return escape
 	}
-	if next := text[escape:]; len(next) < escape && strings.HasPrefix(`\u`, next[:min(2, len(next))]) ||
-		strings.HasPrefix(next, `\u`) && !isHighSurrogate(next) {
+	next := text[escape:]
+	if next == "" || next == `\` || strings.HasPrefix(next, `\u`) && (len(next) < escape || !isHighSurrogate(next)) {
 		return 2 * escape
 	}
 	return escape
