@@ -118,7 +118,7 @@ func TestTextPassesAtOnce(t *testing.T) {
 			}
 		}
 	}
-	for _, c := range []struct{ format, text string }{{"llama3_json", `{"name": "Ada"`}, {"llama3_json", `{"born"`}, {"pythonic", "[No"}} {
+	for _, c := range []struct{ format, text string }{{"llama3_json", `{"name": "Ada"`}, {"llama3_json", `{"name": "A`}, {"llama3_json", `{"b`}, {"llama3_json", `{"type": "o`}, {"pythonic", `{"id`}, {"pythonic", "[No"}} {
 		if got := forced(c.format).NewParser(withTools(allTools...)).Feed(c.text); len(got) != 1 || got[0].Text != c.text {
 			t.Errorf("%s: %q gave %+v", c.format, c.text, got)
 		}
@@ -151,4 +151,35 @@ func TestCallIDs(t *testing.T) {
 			t.Errorf("%s: ids %q", c.format, got)
 		}
 	}
+}
+
+func TestPrefill(t *testing.T) {
+	for _, c := range []struct {
+		format, prefill, output string
+		want                    result
+	}{
+		{"hermes", "Write", " <think>a</think>", result{content: " <think>a</think>"}},
+		{"hermes", "Write <think>", "a</think>", result{content: "a</think>"}},
+		{"hermes", "I will look.", "\n" + hermesCall, callsF(`{"n": 1}`)},
+		{"hermes", "<think>First", ", a</think>b", result{content: "b", reasoning: ", a"}},
+		{"hermes", "<think>a</think>b", "</think>", result{content: "</think>"}},
+		{"llama3_json", "[", `{"name": "f", "parameters": {}}]`, result{content: `{"name": "f", "parameters": {}}]`}},
+		{"harmony", "Go", " to=a<|end|><|start|>assistant to=functions.f<|message|>{}", result{content: " to=a", calls: callsF("{}").calls}},
+	} {
+		turn := withTools(mixedTool)
+		turn.Prompt, turn.Prefill = "assistant\n"+c.prefill, c.prefill
+		if got := parseCut(t, forced(c.format), turn, true, c.output); !reflect.DeepEqual(got, c.want) {
+			t.Errorf("%s, %q after %q: got %#v", c.format, c.output, c.prefill, got)
+		}
+	}
+}
+
+func TestMarkersInAStructuredAnswerAreData(t *testing.T) {
+	turn := withTools(mixedTool)
+	turn.Structured = true
+	const answer = `{"example": "<function=f></function><|end|>"}`
+	for format, before := range map[string]string{"qwen3_xml": "", "harmony": "<|channel|>final<|message|>"} {
+		expect(t, answer, parseCut(t, forced(format), turn, true, before+answer), answer, "", nil)
+	}
+	expect(t, hermesCall, parseCut(t, forced("hermes"), turn, true, otherCall+otherCall), "", "", []wantedCall{{"g", map[string]any{}}, {"g", map[string]any{}}})
 }

@@ -14,6 +14,14 @@ import (
 type callees struct {
 	arguments    map[string]grammar.Rule // by the tool's name
 	anyArguments grammar.Rule
+	cores        map[core]grammar.Rule // shared among patterns, since each is as large as the list of tools
+}
+
+// core is the part of a call from the name to the arguments, or the other way round.
+type core struct {
+	between       string
+	nameFirst     bool
+	space, others grammar.Rule
 }
 
 // blame makes a schema's error that of a tool, or of the answer.
@@ -48,7 +56,7 @@ func (r *reply) compileArguments(compiler *grammar.Compiler, style grammar.Style
 	if err != nil {
 		return nil, err
 	}
-	compiled := &callees{map[string]grammar.Rule{}, anyArguments}
+	compiled := &callees{map[string]grammar.Rule{}, anyArguments, map[core]grammar.Rule{}}
 	for _, strict := range []bool{true, false} {
 		for i, tool := range r.Tools {
 			if tool.Strict != strict || !r.mayCall(tool) || compiled.arguments[tool.Name] != nil {
@@ -77,12 +85,18 @@ func (r *reply) compileArguments(compiler *grammar.Compiler, style grammar.Style
 func (c *callees) call(pattern string, lead manner, others grammar.Rule) grammar.Rule {
 	before, after, _ := strings.Cut(pattern, argumentsPlaceholder)
 	head, middle, nameFirst := strings.Cut(before, namePlaceholder)
-	core, between := c.namedFirst, lead.compile(middle)
 	if !nameFirst {
 		middle, after, _ = strings.Cut(after, namePlaceholder)
-		core, between = c.namedLast, offered.compile(middle)
 	}
-	return grammar.Sequence(lead.compile(head), core(between, others), offered.compile(after))
+	key := core{middle, nameFirst, lead.space, others}
+	switch {
+	case c.cores[key] != nil:
+	case nameFirst:
+		c.cores[key] = c.namedFirst(lead.compile(middle), others)
+	default:
+		c.cores[key] = c.namedLast(offered.compile(middle), others)
+	}
+	return grammar.Sequence(lead.compile(head), c.cores[key], offered.compile(after))
 }
 
 func (c *callees) namedFirst(between, others grammar.Rule) grammar.Rule {

@@ -47,7 +47,7 @@ func TestReplies(t *testing.T) {
 		good, bad []string
 	}{
 		"auto": {Spec{Syntax: hermes, Tools: tools},
-			[]string{"", "Any \xff <tool text", "So: " + good + "\n" + loose + " done", call("stricter", `{"x": []}`), "<think>" + bad + "</think>" + good, "<think>cut", "<think>" + good},
+			[]string{"", "Any \xff <tool text", "So: " + good + "\n" + loose + " done", call("stricter", `{"x": []}`), "<think>" + bad + "</think>" + good, "<think>cut", "<think>Use <tool_call>.", "<think>Use <tool_call>:" + good, "A <tool_call> opens one.", "<think>" + good},
 			[]string{bad, good + bad, loose + " and " + bad, "<<tool_call>" + bad, "<think>" + bad, "<think>" + bad + good, "<think></think>" + bad, "x<think>" + bad + "</think>"}},
 		"single": {Spec{Syntax: hermes, Tools: tools[:1], SingleCall: true},
 			[]string{"So: " + loose + "\n", "Nothing."}, []string{loose + loose, loose + " done", "<think>" + loose + loose}},

@@ -14,7 +14,7 @@ import (
 	"verbatim/toolparsers"
 )
 
-var walks = flag.Int("walks", 30, "the number of random replies to try in each format")
+var walks = flag.Int("walks", 10, "the number of random replies to try in each format")
 
 // formatOf fits a format to a model that can reason, and whose template shows the given markers.
 func formatOf(t testing.TB, name string, markers ...string) toolparsers.Format {

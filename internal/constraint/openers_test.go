@@ -114,7 +114,7 @@ func (s *speaker) randomPiece() string {
 	spelling := spellings[s.IntN(len(spellings))]
 	switch s.IntN(8) {
 	case 0:
-		return s.pick(append([]string{"So: ", ",", "; ", "<think>", "</think>", syntax.ReasoningOpen, syntax.ReasoningClose, syntax.AnswerOpen}, spaces...)...)
+		return s.pick(append([]string{"So: ", s.pick(triggersOf(syntax.Openers)...), ",", "; ", "<think>", "</think>", syntax.ReasoningOpen, syntax.ReasoningClose, syntax.AnswerOpen}, spaces...)...)
 	case 1:
 		spelling.Open = s.pick(spelling.Separator, ", ", "")
 	case 2:
@@ -139,7 +139,7 @@ func TestNoOpenerEscapes(t *testing.T) {
 			s := newSpeaker(t, format, c.turn, c.spec)
 			syntax := s.spec.Syntax
 			openers := slices.Concat(syntax.Openers, syntax.FirstOpeners, syntax.NextOpeners)
-			for i := range len(openers) + *walks/3 {
+			for i := range len(openers) + *walks/2 {
 				meant := s.randomPiece()
 				if i < len(openers) {
 					meant = s.spell(openers[i], "strict", "", "", " ")

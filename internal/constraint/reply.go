@@ -78,26 +78,33 @@ func (r *reply) whole() grammar.Rule {
 }
 
 // reasoning is free up to its closing marker. A call that ends the turn inside it counts as a call, so once
-// a trigger has appeared, the turn can end there only by calls that follow their schemas from that trigger.
+// an opener has matched, the turn can end there only by calls that follow their schemas from that opener.
 func (r *reply) reasoning(body grammar.Rule) grammar.Rule {
 	owesNothing := r.Choice != Required && r.answer == nil
 	if r.hasMessages() {
-		return grammar.Free(owesNothing, r.exits(grammar.Sequence(grammar.Literal(r.Syntax.ReasoningClose), body), false)...)
+		return grammar.Free(owesNothing, r.exits(grammar.Sequence(grammar.Literal(r.Syntax.ReasoningClose), body))...)
 	}
-	var calls grammar.Rule
+	text, closing := new(grammar.Ref), grammar.Exit{Marker: r.Syntax.ReasoningClose, Then: body, Final: true}
+	var triggered grammar.Rule
 	if r.callees != nil {
-		calls = r.onlyCalls(anywhere)
+		mustClose := grammar.Sequence(literals(r.triggers), grammar.Free(false, closing))
+		triggered = grammar.Choice(r.onlyCalls(anywhere), r.mention(text), mustClose)
 	}
-	exits := r.exits(calls, calls != nil)
-	return grammar.Free(owesNothing, append(exits, grammar.Exit{Marker: r.Syntax.ReasoningClose, Then: body})...)
+	text.Rule = grammar.Free(owesNothing, append(r.exits(triggered), closing)...)
+	return text
 }
 
 // exits returns an exit for each trigger, to a rule that matches from the trigger on, or to none.
-func (r *reply) exits(then grammar.Rule, tentative bool) (exits []grammar.Exit) {
+func (r *reply) exits(then grammar.Rule) (exits []grammar.Exit) {
 	for _, trigger := range r.triggers {
-		exits = append(exits, grammar.Exit{Marker: trigger, Then: then, Replay: true, Tentative: tentative})
+		exits = append(exits, grammar.Exit{Marker: trigger, Then: then, Replay: true})
 	}
 	return exits
+}
+
+// mention matches a trigger that turns out to open no call, and the text after it.
+func (r *reply) mention(text grammar.Rule) grammar.Rule {
+	return r.unless(r.Syntax.Openers, grammar.Sequence(literals(r.triggers), text))
 }
 
 // body is the reply after any reasoning.
@@ -168,14 +175,13 @@ func (r *reply) prose() grammar.Rule {
 			after = r.unless(r.early(s.NextOpeners), text)
 		}
 		calls := grammar.Sequence(r.calls(true, anywhere), after)
-		mention := r.unless(s.Openers, grammar.Sequence(literals(r.triggers), text))
 		if slices.ContainsFunc(spellingsOf(s), atStart) {
 			first = append(first, grammar.Sequence(inProse.space, r.calls(true, atStart), after))
 		}
-		if triggered = append(triggered, calls, mention); r.hasMessages() {
+		if triggered = append(triggered, calls, r.mention(text)); r.hasMessages() {
 			first = append(first, calls)
 		}
 	}
-	text.Rule = grammar.Free(true, r.exits(grammar.Choice(triggered...), false)...)
+	text.Rule = grammar.Free(true, r.exits(grammar.Choice(triggered...))...)
 	return grammar.Choice(first...)
 }

@@ -9,12 +9,11 @@ type Exit struct {
 	Then Rule
 	// Replay tells that Then matches the marker too.
 	Replay bool
-	// Tentative tells that the marker may be a mere mention, so the free text also goes on. From then on it
-	// cannot end, and leaves only by an exit that is not tentative.
-	Tentative bool
+	// Final tells that the marker ends every other reading of the text. It excludes Replay.
+	Final bool
 }
 
-// free keeps the end of the text that could begin a marker in text, and sets phase after a tentative exit.
+// free keeps the end of the text that could begin a marker in text.
 type free struct {
 	exits  []Exit
 	mayEnd bool
@@ -27,7 +26,7 @@ func Free(mayEnd bool, exits ...Exit) Rule { return &free{exits, mayEnd} }
 func (r *free) step(x *stepper, f frame) {
 	switch x.symbol {
 	case endOfText:
-		if r.mayEnd && f.phase == 0 {
+		if r.mayEnd {
 			x.resume(f.up)
 		}
 		return
@@ -36,7 +35,7 @@ func (r *free) step(x *stepper, f frame) {
 		return
 	}
 	tail := f.text + x.byteText()
-	mentioned, stays := f.phase != 0, true
+	stays := true
 	f.text = ""
 	for _, exit := range r.exits {
 		if !strings.HasSuffix(tail, exit.Marker) {
@@ -45,16 +44,11 @@ func (r *free) step(x *stepper, f frame) {
 			}
 			continue
 		}
-		if exit.Tentative {
-			f.phase = 1
-		} else {
-			stays = false
-		}
-		switch {
-		case exit.Then == nil || exit.Tentative && mentioned:
+		switch stays = false; {
+		case exit.Then == nil:
 		case exit.Replay:
 			x.replay(exit.Marker, frame{rule: exit.Then, up: f.up})
-		case mentioned: // the marker also ends what the mention began
+		case exit.Final:
 			x.committed = append(x.committed, frame{rule: exit.Then, up: f.up})
 		default:
 			x.emit(frame{rule: exit.Then, up: f.up})

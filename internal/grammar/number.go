@@ -49,8 +49,8 @@ type numeral struct {
 
 // exploreNumerals builds the numerals that a keyword allows. It need not refuse malformed ones, since the
 // result is intersected with anyNumber or anyInteger.
-func exploreNumerals(b *budget, next func(numeral, rune) (numeral, bool), ends func(numeral) bool) *dfa {
-	return explore(b, 4*maxModulus, numeral{}, func(n numeral, add func(span, numeral)) bool {
+func exploreNumerals[K comparable](b *budget, start K, next func(K, rune) (K, bool), ends func(K) bool) *dfa {
+	return explore(b, 4*maxModulus, start, func(n K, add func(span, K)) bool {
 		for _, r := range "+-.0123456789Ee" {
 			if to, ok := next(n, r); ok {
 				add(span{r, r}, to)
@@ -78,7 +78,11 @@ func bounded(b *budget, limit *big.Rat, side int, exclusive bool) *dfa {
 	}
 	l := bound{sign: limit.Sign(), side: side, exclusive: exclusive}
 	l.whole, l.fraction, _ = strings.Cut(decimal(magnitude), ".")
-	return exploreNumerals(b, l.next, l.ends)
+	plain := exploreNumerals(b, numeral{}, l.next, l.ends)
+	if l.sign == 0 {
+		return plain
+	}
+	return eitherNumeral(b, plain, l.scientific(b))
 }
 
 func (l bound) next(n numeral, r rune) (numeral, bool) {
@@ -173,7 +177,7 @@ func multiples(b *budget, step *big.Rat) *dfa {
 		n.value = (n.value*10 + int(r-'0')) % modulus
 		return n, true
 	}
-	d := exploreNumerals(b, next, func(n numeral) bool {
+	d := exploreNumerals(b, numeral{}, next, func(n numeral) bool {
 		for range len(fraction) - n.digits {
 			n.value = n.value * 10 % modulus
 		}
