@@ -50,6 +50,7 @@ type Info struct {
 	ControlTokens      []int32 // ascending ids that the file types as control or unknown
 	Sampling           Sampling
 	WeightBytes        int64
+	BytesByType        map[string]int64 // of the weights, by ggml's names such as Q4_K
 
 	// What fitting the model to a GPU needs.
 	Layers                []Layer
@@ -62,6 +63,7 @@ type Layer struct {
 	WeightBytes        int64
 	ExpertBytes        int64 // the part of WeightBytes that belongs to a mixture's experts
 	CacheBytesPerToken int64 // at f16
+	Window             int   // the tokens that it attends to, or zero for all
 }
 
 // CacheBytesPerToken returns the size of the keys and values that one token of context takes at f16.
@@ -147,6 +149,7 @@ func describe(parts []*header.File) (*Info, error) {
 		ControlTokens:  controlTokens(meta),
 		Sampling:       readSampling(meta),
 		WeightBytes:    weightBytes,
+		BytesByType:    bytesByType(parts),
 		Layers:         shape.layers(tensors),
 		OutputBytes:    cmp.Or(tensors["output.weight"], tensors["token_embd.weight"]),
 		Width:          int(shape.number("embedding_length", 0)),
@@ -169,6 +172,16 @@ func listTensors(parts []*header.File) (sizes map[string]int64, size int64, err 
 		return nil, 0, fmt.Errorf("its parts hold %d tensors instead of %d", len(sizes), want)
 	}
 	return sizes, size, nil
+}
+
+func bytesByType(parts []*header.File) map[string]int64 {
+	sizes := map[string]int64{}
+	for _, part := range parts {
+		for _, tensor := range part.Tensors {
+			sizes[tensor.Type] += tensor.Bytes
+		}
+	}
+	return sizes
 }
 
 func readSampling(meta header.Metadata) Sampling {

@@ -90,10 +90,20 @@ func TestInspectDescribesModel(t *testing.T) {
 		ChatTemplate: " {{ chat }}\n", ToolTemplate: "{{ tools }}", ControlTokens: []int32{0, 1, 2},
 		Sampling:    Sampling{Temperature: new(float32(0.5)), TopK: new(20), RepeatLastN: new(-1)},
 		WeightBytes: 3 * tensor, OutputBytes: tensor, Width: 64, VocabularySize: 6,
-		Layers: []Layer{{0, 0, cache}, {2 * tensor, tensor, cache}, {0, 0, cache}, {0, 0, cache}},
+		Layers:      []Layer{{0, 0, cache, 0}, {2 * tensor, tensor, cache, 0}, {0, 0, cache, 0}, {0, 0, cache, 0}},
+		BytesByType: map[string]int64{"Q8_0": 3 * tensor},
 	}
 	if got := mustInspect(t, path); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v\nwant %+v", got, want)
+	}
+}
+
+func TestSlidingWindows(t *testing.T) {
+	info := mustInspect(t, tempModel(t, encodeModel(t, fields{"general.architecture": "gemma2", "llama.attention.sliding_window": uint32(99)}, "a")))
+	for i, layer := range info.Layers {
+		if want := []int{99, 0, 99, 0}[i]; layer.Window != want {
+			t.Errorf("layer %d has a window of %d, want %d", i, layer.Window, want)
+		}
 	}
 }
 

@@ -28,7 +28,9 @@ const (
 
 var (
 	recurrentArchitectures = []string{"mamba", "mamba2", "rwkv6", "rwkv6qwen2", "rwkv7", "arwkv7"}
-	encoderArchitectures   = []string{
+	// Files give the size of a sliding window, but only the engine knows which layers have one.
+	fullAttentionEvery   = map[string]int{"gemma2": 2, "gemma3": 6, "gemma3n": 5, "cohere2": 4, "olmo2": 4, "gpt-oss": 2}
+	encoderArchitectures = []string{
 		"bert", "jina-bert-v2", "jina-bert-v3", "nomic-bert", "nomic-bert-moe", "neo-bert", "modern-bert",
 		"eurobert", "gemma-embedding", "t5encoder",
 	}
@@ -107,6 +109,9 @@ func (s shape) layers(tensors map[string]int64) []Layer {
 	for layer, heads := range keyValue {
 		if int64(layer+1)%interval == 0 {
 			layers[layer].CacheBytesPerToken = heads * width * bytesPerValue
+		}
+		if period := fullAttentionEvery[s.architecture]; period > 0 && (layer+1)%period != 0 {
+			layers[layer].Window = int(min(max(s.number("attention.sliding_window", 0), 0), math.MaxInt32))
 		}
 	}
 	return layers

@@ -86,7 +86,7 @@ func place(s *settings, info *models.Info) (p placement, err error) {
 		return p, err
 	}
 	wishes := budget.Wishes{
-		ContextSize: s.contextSize, BatchSize: s.batchSize, KeyType: s.keyType, ValueType: s.valueType, FlashAttention: s.flashAttention,
+		ContextSize: s.contextSize, BatchSize: s.batchSize, Slots: s.parallel, KeyType: s.keyType, ValueType: s.valueType, FlashAttention: s.flashAttention,
 		CacheMiB: s.cacheRAM, GPULayers: int(s.gpuLayers), Split: s.split, ExpertsOnCPU: s.expertsOnCPU,
 	}
 	var memory budget.Memory

@@ -24,7 +24,7 @@ type settings struct {
 
 	contextSize, parallel, threads, batchSize, maxQueue int
 	keyType, valueType, flashAttention                  string
-	noMap, speculate                                    bool
+	noMap, speculate, ownKernels                        bool
 
 	backendDir                string
 	gpuLayers                 layerCount
@@ -72,8 +72,9 @@ func (s *settings) flags(variables *string) *pflag.FlagSet {
 	f.IntVar(&s.maxQueue, "max-queue", 256, "requests that may wait; more get a 429")
 	f.IntVarP(&s.threads, "threads", "t", 0, "CPU threads (default: the physical cores that the process may use)")
 	f.IntVarP(&s.batchSize, "batch-size", "b", 512, "most `tokens` in one step")
-	f.StringVar(&s.flashAttention, "flash-attn", "auto", "flash attention: `on`, off, or auto for on with a GPU")
+	f.StringVar(&s.flashAttention, "flash-attn", "auto", "flash attention: `on`, off, or auto for on with a GPU or our own kernels")
 	f.BoolVar(&s.noMap, "no-mmap", false, "always read the weights into memory instead of mapping the file")
+	f.BoolVar(&s.ownKernels, "own-kernels", true, "use Verbatim's CPU kernels instead of the engine's, where the CPU has AVX-512 VNNI")
 	f.BoolVar(&s.speculate, "speculate", true, "guess tokens from the prompt and output, where that is faster")
 
 	s.gpuLayers = automatic

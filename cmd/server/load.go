@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"verbatim/internal/chat"
@@ -51,7 +52,7 @@ func load(ctx context.Context, s *settings) (*loaded, error) {
 		return nil, err
 	}
 	model, err := llama.Load(info.Files[0], llama.ModelOptions{
-		ControlTokens: info.ControlTokens, Map: plan.MapWeights && !s.noMap,
+		ControlTokens: info.ControlTokens, Map: plan.MapWeights && !s.noMap, Kernels: s.ownKernels, Rearrange: gainsFromRearranging(info),
 		GPUs: plan.gpus, GPULayers: plan.GPULayers, Split: plan.Split, MainGPU: plan.mainGPU, ExpertsOnCPU: s.expertsOnCPU,
 	})
 	if err != nil {
@@ -59,7 +60,7 @@ func load(ctx context.Context, s *settings) (*loaded, error) {
 	}
 	options := llama.ContextOptions{
 		Cells: plan.ContextSize, Slots: s.parallel, BatchSize: s.batchSize, Threads: cmp.Or(max(0, s.threads), machine.Cores()),
-		KeyType: s.keyType, ValueType: s.valueType, FlashAttention: plan.FlashAttention,
+		KeyType: s.keyType, ValueType: s.valueType, FlashAttention: plan.FlashAttention, PreferFlash: s.flashAttention == "auto",
 	}
 	l := &loaded{info: info, close: func() {}}
 	config.Vocabulary, config.ContextSize = model.Vocabulary(), plan.ContextSize
@@ -79,8 +80,22 @@ func load(ctx context.Context, s *settings) (*loaded, error) {
 	}
 	// Warnings come last, so that a start that fails prints only its cause.
 	l.backEnd = describeBackEnd(plan, info, options.Threads)
+	if model.UsesKernels() {
+		l.backEnd += " with Verbatim's kernels"
+	}
+	if doubt := model.TokenizerDoubt(); doubt != "" {
+		slog.Warn(doubt)
+	}
 	warnAbout(s, info, plan)
 	return l, nil
+}
+
+// gainsFromRearranging reports whether the engine's rearranged kernels cover more of a model than ours would:
+// they also take three more types, and a mixture's experts.
+func gainsFromRearranging(info *models.Info) bool {
+	sizes := info.BytesByType
+	hasExperts := slices.ContainsFunc(info.Layers, func(layer models.Layer) bool { return layer.ExpertBytes > 0 })
+	return hasExperts || sizes["Q4_0"]+sizes["Q2_K"]+sizes["IQ4_NL"] > sizes["Q4_K"]
 }
 
 // embeddingSlots is the most inputs in one batch of embeddings.
@@ -135,6 +150,7 @@ func newScheduler(s *settings, info *models.Info, plan placement, model *llama.M
 	}
 	cache := runtime.CacheConfig{RAMBytes: plan.CacheBytes, Dir: s.cacheDir, DiskBytes: s.cacheDisk << 20, TokenBytes: plan.TokenBytes}
 	if s.cacheDir != "" {
+		options.FlashAttention = engine.FlashAttention()
 		if cache.Key, err = cacheKey(info, options); err != nil {
 			return nil, err
 		}

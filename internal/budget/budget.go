@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"verbatim/models"
@@ -31,7 +32,7 @@ var bytesPerValue = map[string]float64{"f32": 4, "f16": 2, "bf16": 2, "q8_0": 34
 // Wishes are the user's settings.
 type Wishes struct {
 	ContextSize        int // zero to fit it
-	BatchSize          int
+	BatchSize, Slots   int
 	KeyType, ValueType string
 	FlashAttention     string // on, off or auto
 	CacheMiB           int64  // or Automatic
@@ -75,8 +76,9 @@ func Share(info *models.Info, wishes Wishes, memory Memory) (Plan, error) {
 	}
 	memory.Free = cmp.Or(memory.Free, math.MaxInt64/2)
 	p := planner{Info: info, Wishes: wishes, Memory: memory}
+	p.fixWindows()
 	p.flash = wishes.FlashAttention == "on" || quantized || wishes.FlashAttention == "auto" && len(memory.GPUs) > 0
-	plan := Plan{ContextSize: p.context(), FlashAttention: p.flash, TokenBytes: p.cacheBytes(info.CacheBytesPerToken())}
+	plan := Plan{ContextSize: p.context(), FlashAttention: p.flash, TokenBytes: p.cacheBytes(p.CacheBytesPerToken())}
 	if len(memory.GPUs) > 0 {
 		if p.offload(&plan); plan.GPULayers == 0 {
 			memory.GPUs = nil
@@ -84,6 +86,20 @@ func Share(info *models.Info, wishes Wishes, memory Memory) (Plan, error) {
 		}
 	}
 	return plan, p.fitHost(&plan)
+}
+
+// fixWindows counts the cache of each sliding-window layer with its weights, since it does not grow with the context.
+func (p *planner) fixWindows() {
+	info := *p.Info
+	info.Layers = slices.Clone(info.Layers)
+	for i := range info.Layers {
+		layer := &info.Layers[i]
+		if cells := layer.Window*(p.Slots+1) + p.BatchSize; layer.Window > 0 && cells < p.context() {
+			size := p.cacheBytes(layer.CacheBytesPerToken) * int64(cells)
+			info.WeightBytes, layer.WeightBytes, layer.CacheBytesPerToken = info.WeightBytes+size, layer.WeightBytes+size, 0
+		}
+	}
+	p.Info = &info
 }
 
 // context returns the context before any fitting.

@@ -80,6 +80,17 @@ func TestImpossibleWishes(t *testing.T) {
 	}
 }
 
+func TestSlidingWindowsDoNotGrowWithTheContext(t *testing.T) {
+	info, wishes := eightB(), defaults()
+	for i := range 28 {
+		info.Layers[i].Window = 1024
+	}
+	wishes.ContextSize = 131072 // 16 GiB if all layers attended to all of it
+	if plan, err := Share(info, wishes, Memory{Free: 10 * gib}); err != nil || plan.MapWeights {
+		t.Errorf("got %+v, %v", plan, err)
+	}
+}
+
 func TestAnEmbeddingContextNeverExceedsTheTrainedOne(t *testing.T) {
 	wishes := defaults()
 	wishes.ContextSize = 4096

@@ -24,6 +24,7 @@ const (
 	F16 Type = 1
 	Q8  Type = 8  // Q8_0
 	Q4K Type = 12 // Q4_K
+	Q5K Type = 13 // Q5_K
 	Q6K Type = 14 // Q6_K
 )
 
@@ -36,6 +37,8 @@ func (t Type) Block() (weights, size int) {
 		return 32, 34
 	case Q4K:
 		return 256, 144
+	case Q5K:
+		return 256, 176
 	case Q6K:
 		return 256, 210
 	default:

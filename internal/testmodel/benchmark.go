@@ -121,6 +121,11 @@ func (f *file) quantized(name string, kind gguf.Type, rows, cols int, random *ra
 	if kind == gguf.Q6K {
 		setScales = scaleQ6K
 	}
+	f.randomBlocks(name, kind, rows, cols, random, func(block []byte, row int) { setScales(block, deviation(row)) })
+}
+
+// randomBlocks adds a matrix of random bytes, each block of which complete then makes valid.
+func (f *file) randomBlocks(name string, kind gguf.Type, rows, cols int, random *rand.Rand, complete func(block []byte, row int)) {
 	tensor := gguf.Tensor{Name: name, Shape: []int{rows, cols}, Type: kind}
 	tensor.Data = func() ([]byte, error) {
 		data := make([]byte, 0, tensor.Size()+8)
@@ -129,7 +134,7 @@ func (f *file) quantized(name string, kind gguf.Type, rows, cols int, random *ra
 		}
 		weights, size := kind.Block()
 		for i := range tensor.Size() / size {
-			setScales(data[i*size:][:size], deviation(i*weights/cols))
+			complete(data[i*size:][:size], i*weights/cols)
 		}
 		return data[:tensor.Size()], nil
 	}

@@ -9,6 +9,7 @@ import (
 	"unsafe"
 
 	"verbatim/runtime"
+	"verbatim/runtime/llama/internal/kernels"
 )
 
 // poll is how eagerly idle workers spin, from 0 to 100. At 50 they stay awake between the steps of a stream.
@@ -22,8 +23,9 @@ type ContextOptions struct {
 	Threads   int
 	// KeyType and ValueType are among f32, f16, bf16, q8_0 and q4_0; empty means f16.
 	KeyType, ValueType string
-	// FlashAttention is needed by a quantized ValueType.
-	FlashAttention bool
+	// FlashAttention is needed by a quantized ValueType. PreferFlash also turns it on where our own kernel can
+	// compute it; the engine's is slower on a CPU than attention without it.
+	FlashAttention, PreferFlash bool
 }
 
 var cacheTypes = map[string]C.enum_ggml_type{
@@ -39,6 +41,8 @@ type session struct {
 	batch      C.struct_llama_batch
 	batchSize  int
 	slots      int
+	arrays     cArrays
+	declined   *C.int // set once our kernels have left attention to the engine
 }
 
 func (m *Model) contextParams(options ContextOptions) (C.struct_llama_context_params, error) {
@@ -64,8 +68,12 @@ func (m *Model) contextParams(options ContextOptions) (C.struct_llama_context_pa
 }
 
 func (m *Model) newSession(params C.struct_llama_context_params) (session, error) {
-	s := session{model: m, handle: C.shim_new_context(m.handle, params), batchSize: int(params.n_batch), slots: int(params.n_seq_max)}
-	if s.handle == nil {
+	s := session{model: m, batchSize: int(params.n_batch), slots: int(params.n_seq_max)}
+	if s.declined = &newArray[C.int](&s.arrays, 1)[0]; m.kernels {
+		*(*unsafe.Pointer)(unsafe.Pointer(&params.cb_eval)), params.cb_eval_user_data = kernels.Callback(), unsafe.Pointer(s.declined)
+	}
+	if s.handle = C.shim_new_context(m.handle, params); s.handle == nil {
+		s.arrays.free()
 		return s, failure(fmt.Sprintf("the engine cannot make a context of %d tokens", params.n_ctx))
 	}
 	// Without a pool of its own the engine starts and joins its threads at every step.
@@ -80,6 +88,7 @@ func (m *Model) newSession(params C.struct_llama_context_params) (session, error
 func (s *session) Close() {
 	C.llama_free(s.handle)
 	C.llama_batch_free(s.batch)
+	s.arrays.free()
 	if s.threadpool != nil {
 		C.shim_free_threadpool(s.threadpool)
 	}
@@ -118,6 +127,7 @@ type Context struct {
 	session
 	memory *C.struct_llama_memory_i
 	shape  runtime.Shape
+	flash  bool
 }
 
 // NewContext makes a KV pool for a generative model.
@@ -125,6 +135,19 @@ func (m *Model) NewContext(options ContextOptions) (*Context, error) {
 	if err := m.checkGenerative(); err != nil {
 		return nil, err
 	}
+	if m.kernels && options.PreferFlash && !options.FlashAttention {
+		// Only the model's graph tells whether its attention is of a kind that our kernel has.
+		trial := options
+		trial.Cells, trial.Slots, trial.BatchSize, trial.FlashAttention = 256, 1, 8, true
+		if c, err := m.newContext(trial); err == nil {
+			options.FlashAttention = c.decode([]runtime.Input{{Logits: true}}) == nil && *c.declined == 0
+			c.Close()
+		}
+	}
+	return m.newContext(options)
+}
+
+func (m *Model) newContext(options ContextOptions) (*Context, error) {
 	shape := runtime.Shape{Cells: options.Cells, Slots: options.Slots}
 	if C.llama_model_n_swa(m.handle) > 0 {
 		options.Slots++ // the scratch slot of Checkpoint
@@ -140,7 +163,7 @@ func (m *Model) NewContext(options ContextOptions) (*Context, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Context{session: session, memory: C.llama_get_memory(session.handle), shape: shape}
+	c := &Context{session: session, memory: C.llama_get_memory(session.handle), shape: shape, flash: options.FlashAttention}
 	if c.memory == nil {
 		c.Close()
 		return nil, errors.New("the model cannot generate text")
@@ -164,6 +187,9 @@ func (c *Context) rewind() runtime.Rewind {
 
 // Shape returns the context's fixed properties.
 func (c *Context) Shape() runtime.Shape { return c.shape }
+
+// FlashAttention reports whether the context uses it, which changes the layout of saved states.
+func (c *Context) FlashAttention() bool { return c.flash }
 
 // IsEnd reports whether a token ends generation.
 func (c *Context) IsEnd(token runtime.Token) bool { return c.model.vocabulary.IsEnd(token) }

@@ -68,13 +68,16 @@ func compile(t *testing.T, code string) (string, error) {
 	return string(output), err
 }
 
-func TestOurHeaderAgreesWithTheEngines(t *testing.T) {
-	header, err := os.ReadFile("api.h")
-	if err != nil {
-		t.Fatal(err)
-	}
-	if output, err := compile(t, assertions(string(header))); err != nil {
-		t.Fatalf("%v\n%s", err, output)
+func TestOurHeadersAgreeWithTheEngines(t *testing.T) {
+	var header []byte
+	for _, path := range []string{"internal/kernels/tensor.h", "api.h"} {
+		var err error
+		if header, err = os.ReadFile(path); err != nil {
+			t.Fatal(err)
+		}
+		if output, err := compile(t, assertions(string(header))); err != nil {
+			t.Fatalf("%s: %v\n%s", path, err, output)
+		}
 	}
 	for right, wrong := range map[string]string{
 		"swa_full, kv_unified":              "kv_unified, swa_full",

@@ -18,10 +18,11 @@ var initialize = sync.OnceFunc(func() {
 	loadOwnBackends()
 })
 
-// engineErrors holds the engine's error lines since the last failure, which say why a call failed.
-var engineErrors struct {
+// engineLog holds what the engine has only told its log.
+var engineLog struct {
 	sync.Mutex
-	lines []string
+	errors           []string // since the last failure
+	guessedTokenizer bool
 }
 
 //export verbatimLog
@@ -32,25 +33,36 @@ func verbatimLog(level C.int, text *C.char) {
 		return
 	}
 	slog.Debug("engine", "says", line)
-	if level == C.GGML_LOG_LEVEL_ERROR {
-		engineErrors.Lock()
-		defer engineErrors.Unlock()
-		engineErrors.lines = append(engineErrors.lines[max(0, len(engineErrors.lines)-kept):], line)
+	engineLog.Lock()
+	defer engineLog.Unlock()
+	if level == C.GGML_LOG_LEVEL_ERROR && len(engineLog.errors) < kept {
+		engineLog.errors = append(engineLog.errors, line)
 	}
+	if level == C.GGML_LOG_LEVEL_WARN && strings.Contains(line, "pre-tokenizer type") {
+		engineLog.guessedTokenizer = true
+	}
+}
+
+// resetLog forgets what the engine has logged, and reports whether it had to guess a pre-tokenizer.
+func resetLog() (guessedTokenizer bool) {
+	engineLog.Lock()
+	defer engineLog.Unlock()
+	guessedTokenizer, engineLog.guessedTokenizer, engineLog.errors = engineLog.guessedTokenizer, false, nil
+	return guessedTokenizer
 }
 
 // failure returns an error with the first reason that the engine logged; later lines only repeat that it failed.
 func failure(what string) error {
-	engineErrors.Lock()
-	defer engineErrors.Unlock()
+	engineLog.Lock()
+	defer engineLog.Unlock()
 	reason := "the engine gave no reason"
-	if len(engineErrors.lines) > 0 {
-		reason = engineErrors.lines[0]
+	if len(engineLog.errors) > 0 {
+		reason = engineLog.errors[0]
 		if function, rest, found := strings.Cut(reason, ": "); found && !strings.Contains(function, " ") {
 			reason = rest
 		}
 	}
-	engineErrors.lines = nil
+	engineLog.errors = nil
 	return fmt.Errorf("%s: %s", what, strings.Join(strings.Fields(reason), " "))
 }
 

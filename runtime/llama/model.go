@@ -11,6 +11,7 @@ import (
 	"unsafe"
 
 	"verbatim/internal/vocab"
+	"verbatim/runtime/llama/internal/kernels"
 )
 
 // ModelOptions say how a model is loaded.
@@ -20,6 +21,9 @@ type ModelOptions struct {
 	VocabularyOnly bool
 	// Map leaves the weights in the page cache instead of reading them into memory of the process.
 	Map bool
+	// Kernels uses our own kernels where the CPU has them, unless there are GPUs. Rearrange lets the engine
+	// reorder weights for its own; ours then leave those to it.
+	Kernels, Rearrange bool
 
 	// GPUs share the last GPULayers layers in the proportions of Split, which has an entry for each.
 	GPUs      []Device
@@ -32,17 +36,20 @@ type ModelOptions struct {
 
 // Model is a loaded model. It is safe for concurrent use.
 type Model struct {
-	handle     *C.struct_llama_model
-	vocabulary *vocab.Vocabulary
-	onGPU      bool
-	arrays     cArrays // the engine keeps its parameters' pointers
+	handle           *C.struct_llama_model
+	vocabulary       *vocab.Vocabulary
+	guessedTokenizer bool
+	kernels          bool
+	onGPU            bool
+	arrays           cArrays // the engine keeps its parameters' pointers
 }
 
 // Load loads a GGUF file, or the parts of which it is the first.
 func Load(path string, options ModelOptions) (*Model, error) {
 	initialize()
-	m := &Model{onGPU: len(options.GPUs) > 0}
+	m := &Model{onGPU: len(options.GPUs) > 0, kernels: options.Kernels && len(options.GPUs) == 0 && kernels.Available()}
 	params := m.params(options)
+	resetLog()
 	if m.handle = C.shim_load_model(m.arrays.text(path), params); m.handle == nil {
 		m.arrays.free()
 		err := failure("the engine cannot load " + path)
@@ -51,6 +58,7 @@ func Load(path string, options ModelOptions) (*Model, error) {
 		}
 		return nil, err
 	}
+	m.guessedTokenizer = resetLog()
 	var err error
 	if m.vocabulary, err = m.readVocabulary(options.ControlTokens); err != nil {
 		m.Close()
@@ -65,6 +73,7 @@ var tooNew = regexp.MustCompile(`unknown (model architecture|pre-tokenizer|token
 func (m *Model) params(options ModelOptions) C.struct_llama_model_params {
 	params := C.llama_model_default_params()
 	params.vocab_only, params.use_mmap = C.bool(options.VocabularyOnly), C.bool(options.Map)
+	params.use_extra_bufts = C.bool(options.Rearrange || !m.kernels)
 	// The list is always given: without one the engine takes every GPU that it finds.
 	devices := newArray[*C.struct_ggml_backend_device](&m.arrays, len(options.GPUs)+1)
 	split := newArray[C.float](&m.arrays, max(len(options.GPUs), int(C.llama_max_devices())))
@@ -108,6 +117,17 @@ func (a *cArrays) free() {
 
 // Vocabulary returns the model's tokenizer, which works until Close.
 func (m *Model) Vocabulary() *vocab.Vocabulary { return m.vocabulary }
+
+// TokenizerDoubt returns a warning if the engine may tokenize otherwise than the model was trained to, or "".
+func (m *Model) TokenizerDoubt() string {
+	if !m.guessedTokenizer {
+		return ""
+	}
+	return "the engine does not know the model's pre-tokenizer, so answers may be worse" + rebuildHint
+}
+
+// UsesKernels reports whether the model runs on our own kernels.
+func (m *Model) UsesKernels() bool { return m.kernels }
 
 // Close frees the model. Its contexts must be closed first.
 func (m *Model) Close() {

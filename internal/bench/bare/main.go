@@ -1,11 +1,12 @@
 // Command bare is the benchmark's yardstick: the server's engine in a plain decode loop, with no scheduler,
-// sampling or HTTP. It prints its writing speed in tokens per second.
+// sampling or HTTP. It prints its writing speed in tokens per second, and its reading speed on standard error.
 package main
 
 import (
 	"flag"
 	"fmt"
 	"log"
+	"os"
 	"time"
 
 	"verbatim/internal/machine"
@@ -20,21 +21,22 @@ func main() {
 	threads := flag.Int("threads", machine.Cores(), "CPU threads")
 	prompt := flag.Int("prompt", 16, "tokens to read first")
 	write := flag.Int("write", 128, "tokens to write")
+	kernels := flag.Bool("own-kernels", true, "use our kernels where the CPU has them")
 	flag.Parse()
-	rate, err := measure(*path, *threads, *prompt, *write)
+	rate, err := measure(*path, *threads, *prompt, *write, *kernels)
 	if err != nil {
 		log.Fatal(err)
 	}
 	fmt.Printf("%.2f\n", rate)
 }
 
-func measure(path string, threads, prompt, write int) (float64, error) {
-	model, err := llama.Load(path, llama.ModelOptions{})
+func measure(path string, threads, prompt, write int, kernels bool) (float64, error) {
+	model, err := llama.Load(path, llama.ModelOptions{Kernels: kernels})
 	if err != nil {
 		return 0, err
 	}
 	defer model.Close()
-	engine, err := model.NewContext(llama.ContextOptions{Cells: prompt + write + batchSize, Slots: 1, BatchSize: batchSize, Threads: threads})
+	engine, err := model.NewContext(llama.ContextOptions{Cells: prompt + write + batchSize, Slots: 1, BatchSize: batchSize, Threads: threads, PreferFlash: true})
 	if err != nil {
 		return 0, err
 	}
@@ -47,10 +49,12 @@ func measure(path string, threads, prompt, write int) (float64, error) {
 		}
 		return engine.Decode(batch)
 	}
+	start := time.Now()
 	for from := 0; from < prompt && err == nil; from += batchSize {
 		err = decode(from, min(from+batchSize, prompt))
 	}
-	start := time.Now()
+	fmt.Fprintf(os.Stderr, "read %.1f tokens/s\n", float64(prompt)/time.Since(start).Seconds())
+	start = time.Now()
 	for position := prompt; position < prompt+write && err == nil; position++ {
 		err = decode(position, position+1)
 	}

@@ -40,6 +40,7 @@ type File struct {
 // Tensor is one entry of the tensor directory.
 type Tensor struct {
 	Name   string
+	Type   string // as ggml names it, such as Q4_K
 	Bytes  int64
 	offset uint64
 }
@@ -213,6 +214,7 @@ func (r *reader) tensor() Tensor {
 	case row == 0 || row%trait.BlockSize != 0:
 		r.corrupt("tensor %.80q has rows of %d weights, which do not fill blocks of %d", t.Name, row, trait.BlockSize)
 	default:
+		t.Type = kind.String()
 		t.Bytes = int64(weights / trait.BlockSize * trait.TypeSize)
 	}
 	return t

@@ -1,0 +1,48 @@
+// What the kernels share. Each runs on all of the engine's threads at once, with no barrier between them, so a
+// thread takes a fixed share of the output and prepares its own inputs.
+#pragma once
+
+#include <immintrin.h>
+#include <math.h>
+#include <string.h>
+
+#include "tensor.h"
+
+using Kernel = void (*)(ggml_tensor *node, int thread, int threads, void *);
+
+// These return the kernel for a node, or null if the engine has to compute it. The CPU must have AVX-512 VNNI.
+Kernel product_kernel(const ggml_tensor *node);
+Kernel attention_kernel(const ggml_tensor *node);
+
+// A custom operation's parameters overwrite the node's own, which move up by this many places.
+constexpr int moved_params = 8;
+
+// Returns the calling thread's buffer, aligned to 64 bytes and valid until its next call.
+void *scratch(size_t size);
+
+// Code between these may use AVX-512 whatever the build's flags are. It must not instantiate library templates,
+// since the linker could pick those copies for everyone.
+#if defined(__clang__)
+#define BEGIN_AVX512                                                                                                   \
+    _Pragma("clang attribute push(__attribute__((target(\"avx512f,avx512bw,avx512dq,avx512vl,avx512vnni,f16c,fma\"))), apply_to = function)")
+#define END_AVX512 _Pragma("clang attribute pop")
+#else
+#define BEGIN_AVX512                                                                                                   \
+    _Pragma("GCC push_options") _Pragma("GCC target(\"avx512f,avx512bw,avx512dq,avx512vl,avx512vnni,f16c,fma\")")
+#define END_AVX512 _Pragma("GCC pop_options")
+#endif
+
+#define INLINE inline __attribute__((always_inline))
+#define UNROLL _Pragma("GCC unroll 16")
+
+static INLINE int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
+
+template <typename T> static INLINE T *element(const ggml_tensor *tensor, int64_t i1, int64_t i2 = 0) {
+    return reinterpret_cast<T *>(static_cast<char *>(tensor->data) + i1 * tensor->nb[1] + i2 * tensor->nb[2]);
+}
+
+template <typename T> static INLINE T read(const void *from) {
+    T value;
+    memcpy(&value, from, sizeof value);
+    return value;
+}

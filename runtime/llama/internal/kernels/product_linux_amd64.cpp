@@ -1,0 +1,92 @@
+//go:build !system_engine
+
+// The product of quantized weights and a batch of activations. A block of weights is unpacked once for up to
+// eight tokens, so a short batch costs little more than one token. Each result is summed in the same order
+// whatever the batch holds.
+#include "kernels.h"
+
+BEGIN_AVX512
+namespace {
+
+#include "formats.h"
+
+constexpr int group = 8;        // tokens whose sums stay in registers
+constexpr int panel = 64;       // tokens that are quantized at once, and stay in the L2 cache
+constexpr int band = 32;        // rows that stay in the cache while a panel passes
+constexpr int look_ahead = 2048; // bytes of weights that are asked for before their turn
+
+// Multiplies some rows by one group. Its activations are ordered by block, and then by token.
+template <typename Format, int tokens>
+void multiply(const ggml_tensor *node, int64_t first_row, int64_t end_row, int64_t first_token,
+              const typename Format::Activations *activations) {
+    const ggml_tensor *weights = node->src[0];
+    const int64_t blocks = weights->ne[0] / Format::length;
+    for (int64_t row = first_row; row < end_row; row++) {
+        const uint8_t *block = element<uint8_t>(weights, row);
+        __m512 sums[tokens] = {};
+        for (auto *x = activations, *end = x + blocks * tokens; x < end; x += tokens, block += Format::size) {
+            UNROLL for (int line = 0; line < Format::size; line += 64) { __builtin_prefetch(block + look_ahead + line); }
+            Format unpacked;
+            unpacked.unpack(block);
+            UNROLL for (int t = 0; t < tokens; t++) { sums[t] = unpacked.multiply_add(x[t], sums[t]); }
+        }
+        UNROLL for (int t = 0; t < tokens; t++) { element<float>(node, first_token + t)[row] = _mm512_reduce_add_ps(sums[t]); }
+    }
+}
+
+template <typename Format> void product(ggml_tensor *node, int thread, int threads, void *) {
+    using Activations = typename Format::Activations;
+    static constexpr decltype(&multiply<Format, 1>) by_tokens[group] = {
+        multiply<Format, 1>, multiply<Format, 2>, multiply<Format, 3>, multiply<Format, 4>,
+        multiply<Format, 5>, multiply<Format, 6>, multiply<Format, 7>, multiply<Format, 8>,
+    };
+    const int64_t rows = node->ne[0], tokens = node->ne[1], blocks = node->src[0]->ne[0] / Format::length;
+    // Shares are whole cache lines of the output.
+    const int64_t share = ((rows + threads - 1) / threads + 15) / 16 * 16;
+    const int64_t first_row = thread * share, end_row = least(rows, first_row + share);
+    auto *activations = static_cast<Activations *>(scratch(least(tokens, panel) * blocks * sizeof(Activations)));
+
+    for (int64_t start = 0; start < tokens && first_row < end_row; start += panel) {
+        const int64_t count = least(panel, tokens - start);
+        for (int64_t t = 0; t < count; t++) {
+            const int64_t first = t / group * group, size = least(group, count - first);
+            const float *values = element<float>(node->src[1], start + t);
+            for (int64_t b = 0; b < blocks; b++) {
+                activations[first * blocks + b * size + t % group].set(values + b * Format::length);
+            }
+        }
+        for (int64_t row = first_row; row < end_row; row += band) {
+            for (int64_t t = 0; t < count; t += group) {
+                by_tokens[least(group, count - t) - 1](node, row, least(row + band, end_row), start + t, activations + t * blocks);
+            }
+        }
+    }
+}
+
+template <typename Format> Kernel if_whole_blocks(const ggml_tensor *weights) {
+    return weights->ne[0] % Format::length == 0 ? product<Format> : nullptr;
+}
+
+} // namespace
+
+Kernel product_kernel(const ggml_tensor *node) {
+    const ggml_tensor *weights = node->src[0], *input = node->src[1];
+    // Weights with extra data have been rearranged by the engine, for its own kernels.
+    if (weights->extra || (weights->view_src && weights->view_src->extra) || node->ne[2] * node->ne[3] != 1 ||
+        input->type != GGML_TYPE_F32 || input->nb[0] != sizeof(float)) {
+        return nullptr;
+    }
+    switch (weights->type) {
+    case GGML_TYPE_Q4_K:
+        return if_whole_blocks<Q4K>(weights);
+    case GGML_TYPE_Q5_K:
+        return if_whole_blocks<Q5K>(weights);
+    case GGML_TYPE_Q6_K:
+        return if_whole_blocks<Q6K>(weights);
+    case GGML_TYPE_Q8_0:
+        return if_whole_blocks<Q8>(weights);
+    default:
+        return nullptr;
+    }
+}
+END_AVX512

@@ -1,0 +1,115 @@
+package llama
+
+import (
+	"math"
+	"math/rand/v2"
+	"path/filepath"
+	goruntime "runtime"
+	"slices"
+	"testing"
+
+	"verbatim/internal/gguf"
+	"verbatim/internal/testmodel"
+	"verbatim/runtime"
+	"verbatim/runtime/llama/internal/kernels"
+)
+
+// logitsOf decodes batches of many sizes, in which two sequences interleave, and returns all their logits.
+func logitsOf(t *testing.T, path string, ours bool, options ContextOptions) (logits [][]float32, flash bool) {
+	t.Helper()
+	model, err := Load(path, ModelOptions{Kernels: ours})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer model.Close()
+	options.Cells, options.Slots, options.BatchSize, options.PreferFlash = 512, 2, 128, true
+	context, err := model.NewContext(options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer context.Close()
+	random, lengths := rand.New(rand.NewPCG(1, 1)), [2]int{}
+	for _, size := range []int{1, 2, 3, 4, 5, 6, 7, 8, 9, 75, 1, 70} {
+		batch := make([]runtime.Input, size)
+		for i := range batch {
+			slot := (size + 3*i/size) % 2
+			batch[i] = runtime.Input{Token: random.Int32N(256), Slot: slot, Position: lengths[slot], Logits: true}
+			lengths[slot]++
+		}
+		if err := context.Decode(batch); err != nil {
+			t.Fatal(err)
+		}
+		for i := range batch {
+			logits = append(logits, slices.Clone(context.Logits(i)))
+		}
+	}
+	return logits, context.FlashAttention()
+}
+
+// worstError returns the largest distance between two rows, relative to the second's length.
+func worstError(got, want [][]float32) (worst float64) {
+	for row := range want {
+		var distance, length float64
+		for i, logit := range want[row] {
+			distance, length = math.Hypot(distance, float64(got[row][i]-logit)), math.Hypot(length, float64(logit))
+		}
+		worst = max(worst, distance/length)
+	}
+	return worst
+}
+
+func TestOurKernelsAgreeWithTheEngines(t *testing.T) {
+	if !kernels.Available() {
+		t.Skip("this CPU or build has no kernels of ours")
+	}
+	quantized := func(kind gguf.Type) func(string) error {
+		return func(path string) error { return testmodel.WriteQuantized(path, kind) }
+	}
+	random := func(architecture string) func(string) error {
+		return func(path string) error { return testmodel.WriteRandom(path, architecture, 1) }
+	}
+	// Rounding activations to eight bits turns the smallest difference into one of about a percent.
+	const exact, rounded = 0.005, 0.06
+	for name, c := range map[string]struct {
+		write     func(string) error
+		options   ContextOptions
+		tolerance float64
+	}{
+		"Q4_K":           {quantized(gguf.Q4K), ContextOptions{}, rounded},
+		"Q5_K":           {quantized(gguf.Q5K), ContextOptions{}, rounded},
+		"Q6_K":           {quantized(gguf.Q6K), ContextOptions{}, rounded},
+		"Q8_0":           {quantized(gguf.Q8), ContextOptions{}, rounded},
+		"attention":      {random("llama"), ContextOptions{}, exact},
+		"sliding window": {random("gemma3"), ContextOptions{}, exact},
+		"hybrid":         {random("lfm2"), ContextOptions{}, exact},
+		"Q8_0 cache":     {random("llama"), ContextOptions{KeyType: "q8_0", ValueType: "q8_0", FlashAttention: true}, rounded},
+	} {
+		t.Run(name, func(t *testing.T) {
+			path := filepath.Join(t.TempDir(), "model.gguf")
+			if err := c.write(path); err != nil {
+				t.Fatal(err)
+			}
+			c.options.Threads = 1
+			want, _ := logitsOf(t, path, false, c.options)
+			got, flash := logitsOf(t, path, true, c.options)
+			worst := worstError(got, want)
+			if t.Logf("the worst relative error is %.2g", worst); !flash || worst == 0 || math.IsNaN(worst) || worst > c.tolerance {
+				t.Errorf("want our attention (got %t) and an error above zero, up to %v", flash, c.tolerance)
+			}
+			c.options.Threads = min(3, goruntime.NumCPU()) // more threads than cores spin for seconds
+			if shared, _ := logitsOf(t, path, true, c.options); worstError(shared, got) != 0 {
+				t.Errorf("several threads differ from one by %v", worstError(shared, got))
+			}
+		})
+	}
+}
+
+func TestAttentionThatOurKernelLacksStaysWithoutFlash(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "model.gguf")
+	if err := testmodel.WriteRandom(path, "llama", 1); err != nil {
+		t.Fatal(err)
+	}
+	if _, flash := logitsOf(t, path, true, ContextOptions{Threads: 1, KeyType: "bf16", ValueType: "bf16"}); flash {
+		t.Error("the engine's slow flash attention is in use")
+	}
+}
