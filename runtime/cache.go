@@ -27,7 +27,7 @@ func (c *cache) find(wanted []Token) (best match) {
 			best = match{length: length, slot: s}
 		}
 	}
-	if entry, length := c.store.Find(wanted); entry != nil && length-best.length > len(entry.Tokens)/restoreRatio {
+	if entry, length := c.store.Find(wanted); entry != nil && len(entry.Tokens) <= c.Cells && length-best.length > len(entry.Tokens)/restoreRatio {
 		best = match{length: length, entry: entry}
 	}
 	return best
