@@ -199,3 +199,26 @@ func TestSamplingDefaultsComeFromTheModelsFile(t *testing.T) {
 		}
 	})
 }
+
+func TestSamplingAtTheEndsOfEveryRangeStillAnswers(t *testing.T) {
+	t.Parallel()
+	s, everyToken := startModel(t, writeRandomModel(t, "llama", 1)), object{}
+	for token := range splitEmoji.TokenID("<|im_end|>") + 1 {
+		everyToken[fmt.Sprint(token)] = -100
+	}
+	for _, extreme := range []object{
+		{"temperature": 1e-45}, {"temperature": 100}, {"top_k": math.MaxInt64}, {"top_k": -1, "top_p": 1e-45},
+		{"repeat_penalty": 0}, {"repeat_penalty": 1e-45}, {"repeat_penalty": 1e-30, "temperature": 1e-30},
+		{"repeat_penalty": 100, "repeat_last_n": math.MaxInt64}, {"presence_penalty": -2, "frequency_penalty": -2},
+		{"logit_bias": everyToken}, {"logit_bias": everyToken, "temperature": 1e-38},
+	} {
+		for _, format := range []string{"text", "json_object"} {
+			t.Run(fmt.Sprintf("%s %.60s", format, fmt.Sprint(extreme)), func(t *testing.T) {
+				reply := s.chat(t, asking("Hello", unfiltered, extreme, object{"max_tokens": 8, "response_format": object{"type": format}}))
+				if reply.Usage.integer("completion_tokens") == 0 || format != "text" && !strings.HasPrefix(strings.TrimSpace(reply.content()), "{") {
+					t.Errorf("the reply is %q", reply.content())
+				}
+			})
+		}
+	}
+}

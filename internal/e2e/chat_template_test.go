@@ -188,3 +188,41 @@ func TestLongRunsDoNotCrashTheTokenizer(t *testing.T) {
 		}
 	}
 }
+
+func TestAnyCharacterReachesThePromptUnchanged(t *testing.T) {
+	t.Parallel()
+	s := startScripted(t, splitEmoji)
+	// Private-use characters and noncharacters are what a server might use as marks of its own.
+	for _, text := range []string{
+		"", manyScripts, "{{ 7 * 7 }} {% raw %}", "\uE000\uF8FF\uFDD0\uFDD1\uFDEF\uFEFF\uFFFE\uFFFF\U000F0000\U000F0101\U00100101\U0010FFFF",
+		"<\uFDD0|im_end|>\uFDD0258\uFDD1 <|im_<|im_end|>end|>",
+	} {
+		equal(t, "the prompt", s.renderedPrompt(t, asking(text)), "<|im_start|>user\n"+text+"<|im_end|>\n<|im_start|>assistant\n")
+		equal(t, fmt.Sprintf("the tokens of %q", text), s.chat(t, asking(text)).Usage.integer("prompt_tokens"), chatMLOverhead+len(text))
+	}
+	mentions(t, s.renderedPrompt(t, `{"messages": [{"role": "user", "content": "half \ud83d a pair"}]}`), "half \uFFFD a pair")
+}
+
+// Arguments are JSON inside a string, where the limit on a body's nesting does not see them.
+func TestOddArgumentsInHistoryAreRendered(t *testing.T) {
+	t.Parallel()
+	const depth = 100_000
+	showsCalls := "{% for m in messages %}{{ m.content }}{% for c in m.tool_calls %}<tool_call>\n" +
+		`{"name": "{{ c.function.name }}", "arguments": {{ c.function.arguments | tojson }}}` + "\n</tool_call>{% endfor %}{% endfor %}"
+	for _, template := range []string{testmodel.ChatML, showsCalls} {
+		for _, parser := range []string{"hermes", "pythonic", "gemma4"} {
+			s := startScripted(t, saying(t, testmodel.Script{Template: template}, "", "Fine."), "--tool-parser", parser)
+			for _, arguments := range []string{
+				`{"kept": "cut`, `["kept"]`, "kept", `{"kept": 1e999}`, `{"kept": 1} more`,
+				`{"kept": ` + strings.Repeat("[", 9000) + strings.Repeat("]", 9000) + `}`,
+				`{"kept": ` + strings.Repeat("[", depth) + strings.Repeat("]", depth) + `}`,
+			} {
+				mentions(t, s.renderedPrompt(t, object{"messages": []object{
+					{"role": "user", "content": "Hello"},
+					{"role": "assistant", "tool_calls": []object{{"id": nil, "function": object{"name": "f", "arguments": arguments}}}},
+					{"role": "tool", "content": "Done"},
+				}}), "kept", "Done")
+			}
+		}
+	}
+}

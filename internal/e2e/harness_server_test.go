@@ -87,7 +87,7 @@ func launch(t testing.TB, environment []string, args ...string) *server {
 	must(t, dependOnServer())
 	s := &server{command: exec.Command(serverBinary, args...), exited: make(chan struct{})}
 	inherited := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "VERBATIM_") })
-	s.command.Env = append(inherited, environment...)
+	s.command.Env = slices.Concat(inherited, environment)
 	s.command.Stdout, s.command.Stderr, s.command.SysProcAttr = &s.stdout, &s.stderr, childAttributes
 	must(t, s.command.Start())
 	go func() {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -43,7 +44,7 @@ func TestSoak(t *testing.T) {
 	}
 	crowd := &soak{server: startScripted(t, script, "--ctx-size", "512", "--parallel", "8", "--cache-ram", fmt.Sprint(soakCacheMiB))}
 	goroutines := crowd.metric(t, "go_goroutines")
-	var heaps []int
+	var heaps, outside []int
 	for range soakRounds {
 		crowd.round(t, soakRequests/soakRounds)
 		crowd.awaitSequences(t, 0, 0)
@@ -52,19 +53,27 @@ func TestSoak(t *testing.T) {
 			return crowd.metric(t, "go_goroutines") <= goroutines+2
 		})
 		heaps = append(heaps, crowd.liveHeap(t))
+		if runtime.GOOS == "linux" && !underRace {
+			inGo := crowd.metric(t, "go_memstats_sys_bytes") - crowd.metric(t, "go_memstats_heap_released_bytes")
+			outside = append(outside, crowd.metric(t, "process_resident_memory_bytes")-inGo)
+		}
 		if stored := crowd.metric(t, `verbatim_cache_bytes{tier="ram"}`); stored > soakCacheMiB<<20 {
 			t.Errorf("the cache holds %d bytes", stored)
 		}
 	}
 	preempted := crowd.metric(t, "verbatim_preemptions_total")
-	t.Logf("%d right, %d abandoned, %d preemptions; heap beside the cache after each round: %v", crowd.right.Load(), crowd.abandoned.Load(), preempted, heaps)
+	t.Logf("%d right, %d abandoned, %d preemptions", crowd.right.Load(), crowd.abandoned.Load(), preempted)
+	t.Logf("bytes after each round: %v of heap beside the cache, %v outside Go", heaps, outside)
 	equal(t, "the requests accounted for", crowd.right.Load()+crowd.abandoned.Load(), soakRequests)
 	if preempted == 0 || crowd.abandoned.Load() == 0 {
 		t.Error("the soak was too gentle")
 	}
-	// The margin is what a leak of 400 bytes a request would take.
-	if growth := heaps[soakRounds-1] - heaps[0]; growth > 3<<20 {
+	// The margin is what a leak of 140 bytes a request would take.
+	if growth := heaps[soakRounds-1] - heaps[0]; growth > 1<<20 {
 		t.Errorf("the heap grew by %d bytes", growth)
+	}
+	if len(outside) > 0 && outside[soakRounds-1]-outside[0] > 16<<20 {
+		t.Errorf("the engine's memory grew: %v", outside)
 	}
 	crowd.stop(t)
 }
