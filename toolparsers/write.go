@@ -133,20 +133,23 @@ func marshal(value any) json.RawMessage {
 	return text
 }
 
-// spaced lays valid JSON out as Python's json.dumps does, which is what models were trained on.
+// spaced lays valid JSON out as Python's json.dumps does, which is what models were trained on. Characters
+// that the client's encoder chose to escape are written as themselves.
 func spaced(value string) string {
 	var out []byte
-	inString, escaped := false, false
-	for i := range len(value) {
-		c := value[i]
-		switch {
-		case inString:
-			inString, escaped = escaped || c != '"', !escaped && c == '\\'
-			out = append(out, c)
+	for i := 0; i < len(value); i++ {
+		switch c := value[i]; {
+		case c == '"':
+			start := i
+			for i++; i < len(value)-1 && value[i] != '"'; i++ {
+				if value[i] == '\\' {
+					i++
+				}
+			}
+			out = append(out, quote(unquote(value[start:min(i+1, len(value))]))...)
 		case c == ',' || c == ':':
 			out = append(out, c, ' ')
 		case !isSpace(c):
-			inString = c == '"'
 			out = append(out, c)
 		}
 	}

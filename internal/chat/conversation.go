@@ -72,9 +72,10 @@ func (s *Service) render(request *Request) (*rendering, error) {
 		return nil, Invalidf("messages", "the model's chat template refuses this conversation: %v", err)
 	}
 	r := &rendering{prompt: built, format: d.format, turn: toolparsers.Turn{Conversation: conversation, Prompt: built.Text()}}
+	r.turn.Structured = request.Schema != nil
 	if prefill.Content != "" {
 		built.Append(answerOpening(d.format.Syntax(r.turn)), prefill.Content)
-		r.turn.Prompt = built.Text()
+		r.turn.Prompt, r.turn.Prefill = built.Text(), prefill.Content
 	}
 	return r, nil
 }

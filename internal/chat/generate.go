@@ -1,6 +1,7 @@
 package chat
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -112,22 +113,16 @@ func (s *Service) compile(request *Request, syntax toolparsers.Syntax) (*constra
 	if len(request.Tools) > 0 && len(syntax.Call) == 0 {
 		return nil, Invalidf("tools", "%s writes tool calls in a format that this server does not know; --tool-parser chooses a known one", s.config.Name)
 	}
-	if request.Prefill && request.Messages[len(request.Messages)-1].Content != "" {
-		if request.Schema != nil || request.ToolChoice == ToolsRequired {
-			return nil, Invalidf("messages", "an assistant message cannot be continued under a schema or a forced tool call")
-		}
-		syntax.InReasoning = false
-	}
 	rules, err := s.constraints.Compile(constraint.Spec{
 		Syntax: syntax, Tools: request.Tools, Choice: request.ToolChoice, Only: request.OnlyTool,
 		SingleCall: request.SingleCall, Schema: request.Schema, Strict: request.StrictSchema,
 	})
 	if fault, ok := errors.AsType[*constraint.Error](err); ok {
-		field := request.SchemaField
+		field := cmp.Or(request.SchemaField, "messages") // without a schema, a prefill is at fault
 		if fault.Tool >= 0 {
 			field = fmt.Sprintf("tools[%d]", fault.Tool)
 		}
-		return nil, Invalidf(field, "%s", strings.TrimSpace(fault.Error()))
+		return nil, Invalidf(field, "%v", fault)
 	}
 	return rules, err
 }
