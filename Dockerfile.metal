@@ -9,7 +9,8 @@
 
 ARG PLATFORM=linux/arm64
 
-FROM --platform=$PLATFORM golang:1.27.3-bookworm AS build
+# Bookworm's Vulkan headers are too old for the engine.
+FROM --platform=$PLATFORM golang:1.27.3-trixie AS build
 RUN apt-get update \
     && apt-get install -y --no-install-recommends cmake glslc libvulkan-dev \
     && rm -rf /var/lib/apt/lists/*

@@ -6,6 +6,7 @@
 #   CPU_VARIANTS        the CPU variants to build, such as "haswell icelake" (default: see cpu_variants)
 #   CUDA_ARCHITECTURES  CMake's list, such as "86" or "80-virtual;89-real" (default: the engine's list)
 #   CUDACXX             nvcc, where it is not on PATH
+#   VULKAN_SDK          the prefix of the Vulkan headers (default: /usr)
 #   JOBS                compilers at once (default: one for each core)
 #
 # The build tree stays in .cache/backends, so a second run compiles only what is missing.
@@ -56,7 +57,12 @@ cuda)
 	;;
 vulkan)
 	need glslc "install glslc and the Vulkan headers (Debian: glslc libvulkan-dev)"
-	set -- -DCMAKE_CUDA_COMPILER=NOTFOUND -DCMAKE_REQUIRE_FIND_PACKAGE_Vulkan=ON
+	# Old headers would fail only after minutes of compiling shaders.
+	headers=${VULKAN_SDK:-/usr}/include
+	grep -qs VK_EXT_layer_settings "$headers/vulkan/vulkan_core.h" ||
+		fail "the Vulkan headers in $headers are missing or too old; name a prefix with newer ones in VULKAN_SDK (see docs/install.md)"
+	set -- -DCMAKE_CUDA_COMPILER=NOTFOUND -DCMAKE_REQUIRE_FIND_PACKAGE_Vulkan=ON \
+		"-DVulkan_INCLUDE_DIR=$headers" "-DVulkan_GLSLC_EXECUTABLE=$PWD/build/glslc.sh"
 	;;
 *) fail "unknown back end '$backend': use cpu, cuda or vulkan" ;;
 esac
