@@ -8,5 +8,5 @@ case $* in
 */feature-tests/bfloat16.comp) extension=GL_EXT_bfloat16 ;;
 *) exec glslc "$@" ;;
 esac
-printf '#version 460\n#extension %s : require\nvoid main() {}\n' $extension |
+printf '#version 460\n#extension %s : require\nvoid main() {}\n' "$extension" |
 	glslc -fshader-stage=compute --target-env=vulkan1.3 -o /dev/null -

@@ -36,11 +36,12 @@ done
 
 kubernetes-validate --strict --quiet build/replicas/kubernetes.yaml
 
-# Every package but the binding and those that import it, even in their tests.
+# Every package but the binding and those that import it or the engine, even in their tests.
 export GOOS=darwin GOARCH=arm64 CGO_ENABLED=0
 binding=verbatim/runtime/llama
+engine=github.com/ollama/ollama/llama
 imports=$(go list -e -test -f '{{.ImportPath}} {{join .Deps " "}} ' ./...)
-needs_cgo=$(echo "$imports" | grep -F "$binding " | sed -e 's/ .*//' -e 's/\.test$//')
+needs_cgo=$(echo "$imports" | grep -F -e "$binding " -e $engine | sed -e 's/ .*//' -e 's/\.test$//')
 packages=$(go list -e ./... | grep -vxF "$needs_cgo")
 # shellcheck disable=SC2086 # a list of words
 go vet $packages
