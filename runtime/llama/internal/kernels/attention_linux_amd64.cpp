@@ -68,6 +68,7 @@ struct Quad {
     const uint16_t *masks[quad];
     float *results[quad];
     float *queries, *sums; // four rows each
+    int64_t head;          // of the cache
 
     bool sees(int64_t first_key) const {
         __mmask32 any = 0;
@@ -159,11 +160,16 @@ struct Quad {
     }
 };
 
-// Computes some of the queries that share one head of the cache. They are numbered by token, and then by head.
-void run_task(const ggml_tensor *node, int64_t head, int64_t first_query, int64_t end_query) {
+// The queries that share a head of the cache, ordered by token, make so many quads.
+INLINE int64_t quads_per_head(const ggml_tensor *node) {
+    return (node->src[0]->ne[1] * node->src[0]->ne[2] / node->src[1]->ne[2] + quad - 1) / quad;
+}
+
+// Computes a run of quads. Where it spans heads they go through the cache together, since they lie side by side.
+void run_quads(const ggml_tensor *node, int64_t first_quad, int64_t count) {
     const ggml_tensor *q = node->src[0], *k = node->src[1], *v = node->src[2], *mask = node->src[3];
     const int64_t key_width = k->ne[0], width = v->ne[0], sharing = q->ne[2] / k->ne[2];
-    const int64_t count = (end_query - first_query + quad - 1) / quad;
+    const int64_t per_head = quads_per_head(node), last_query = q->ne[1] * sharing - 1;
     const float scale = read<float>(node->op_params + moved_params);
     auto *keys = static_cast<float *>(scratch((block + count * quad) * (key_width + width) * sizeof(float)));
     float *values = keys + block * key_width, *rows = values + block * width;
@@ -171,11 +177,11 @@ void run_task(const ggml_tensor *node, int64_t head, int64_t first_query, int64_
     Quad quads[max_quads];
     for (int64_t i = 0; i < count; i++, rows += quad * (key_width + width)) {
         Quad &four = quads[i];
-        four.queries = rows, four.sums = rows + quad * key_width;
+        four.head = (first_quad + i) / per_head, four.queries = rows, four.sums = rows + quad * key_width;
         memset(four.sums, 0, quad * width * sizeof(float));
         for (int j = 0; j < quad; j++) {
-            const int64_t query = least(first_query + quad * i + j, end_query - 1); // the last one fills its quad
-            const int64_t token = query / sharing, query_head = head * sharing + query % sharing;
+            const int64_t query = least((first_quad + i) % per_head * quad + j, last_query); // which fills its quad
+            const int64_t token = query / sharing, query_head = four.head * sharing + query % sharing;
             four.totals[j] = _mm512_setzero_ps(), four.peaks[j] = -1e30f;
             four.masks[j] = element<uint16_t>(mask, token), four.results[j] = element<float>(node, query_head, token);
             const float *source = element<float>(q, token, query_head);
@@ -185,15 +191,15 @@ void run_task(const ggml_tensor *node, int64_t head, int64_t first_query, int64_
         }
     }
     for (int64_t first_key = 0; first_key < k->ne[1]; first_key += block) {
-        bool widened = false;
+        int64_t widened = -1;
         for (int64_t i = 0; i < count; i++) {
             if (!quads[i].sees(first_key)) {
                 continue;
             }
-            if (!widened) {
-                widen_block(k, first_key, head, keys);
-                widen_block(v, first_key, head, values);
-                widened = true;
+            if (widened != quads[i].head) {
+                widened = quads[i].head;
+                widen_block(k, first_key, widened, keys);
+                widen_block(v, first_key, widened, values);
             }
             quads[i].attend(first_key, keys, key_width, values, width);
         }
@@ -204,17 +210,14 @@ void run_task(const ggml_tensor *node, int64_t head, int64_t first_query, int64_
 }
 
 void attention(ggml_tensor *node, int thread, int threads, void *) {
-    const int64_t heads = node->src[1]->ne[2], queries = node->src[0]->ne[1] * node->src[0]->ne[2] / heads;
     // The quads of all heads are dealt out evenly. Under a causal mask late tokens cost more, so a long
     // share is made of short runs from all over.
-    const int64_t per_head = (queries + quad - 1) / quad, all = heads * per_head;
+    const int64_t all = node->src[1]->ne[2] * quads_per_head(node);
     const int64_t run = least(max_quads, (all + threads - 1) / threads);
     for (int64_t turn = 0; turn * threads * run < all; turn++) {
         const int64_t place = turn * threads + (turn % 2 ? threads - 1 - thread : thread);
-        for (int64_t at = place * run, end = least(all, at + run); at < end;) {
-            const int64_t first = at % per_head, count = least(end - at, per_head - first);
-            run_task(node, at / per_head, first * quad, least(queries, (first + count) * quad));
-            at += count;
+        if (place * run < all) {
+            run_quads(node, place * run, least(run, all - place * run));
         }
     }
 }
