@@ -37,6 +37,9 @@ case $2 in /*) out=$2 ;; *) out=$PWD/$2 ;; esac
 cd "$(dirname "$0")/.."
 need cmake "install CMake 3.21 or later"
 
+# A back end finds libggml-base beside itself, wherever the folder is moved.
+run_path=\$ORIGIN
+
 # The module's CMake project probes for every GPU toolkit; each tree is shown only its own.
 targets=ggml-$backend
 case $backend in
@@ -51,6 +54,7 @@ cuda)
 	need "$nvcc" "install the CUDA toolkit, or name its nvcc in CUDACXX"
 	# nvcc knows where its libraries are; conda-forge's are not where CMake looks.
 	toolkit=$("$nvcc" --dryrun -E -x cu /dev/null 2>&1 | sed -n 's/^#\$ TOP=//p')
+	run_path="$run_path;$toolkit/lib;$toolkit/lib64"
 	# The module's default, "native", needs a card at build time.
 	set -- "-DCMAKE_CUDA_COMPILER=$nvcc" "-DCUDAToolkit_ROOT=$toolkit" -DCMAKE_DISABLE_FIND_PACKAGE_Vulkan=ON \
 		"-DCMAKE_CUDA_ARCHITECTURES=${CUDA_ARCHITECTURES:-75-virtual;80-virtual;86-real;89-real}"
@@ -70,9 +74,8 @@ esac
 module=github.com/ollama/ollama
 go mod download $module
 tree=.cache/backends/$backend-$(go list -m -f '{{.Version}}' $module)
-# The run path lets a back end find libggml-base beside itself, wherever the folder is moved.
 cmake -S "$(go list -m -f '{{.Dir}}' $module)" -B "$tree" -DCMAKE_HIP_COMPILER=NOTFOUND \
-	-DCMAKE_BUILD_WITH_INSTALL_RPATH=ON "-DCMAKE_INSTALL_RPATH=\$ORIGIN" -DCMAKE_INSTALL_RPATH_USE_LINK_PATH=ON "$@"
+	-DCMAKE_BUILD_WITH_INSTALL_RPATH=ON "-DCMAKE_INSTALL_RPATH=$run_path" "$@"
 
 for target in $targets; do
 	cmake --build "$tree" --parallel "${JOBS:-$(getconf _NPROCESSORS_ONLN)}" --target "$target"
