@@ -66,7 +66,7 @@ func describeCPU(threads int) string {
 	idle := slices.DeleteFunc(slices.Clone(present), func(unit string) bool { return slices.Contains(built, unit) })
 	// A build with AVX2 is within reach of one with AVX-512, which some systems cannot enable.
 	if slices.ContainsFunc(idle, func(unit string) bool { return unit != "AVX512" }) {
-		slog.Warn("this build is slow: it leaves the CPU's vector units idle; build with make instead of go build", "unused", strings.Join(idle, ","))
+		slog.Warn("this build is slow: it leaves the CPU's vector units idle; build with make instead of go build, and an installed llama.cpp for this CPU", "unused", strings.Join(idle, ","))
 	}
 	used := slices.DeleteFunc(present, func(unit string) bool { return slices.Contains(idle, unit) })
 	return fmt.Sprintf("CPU (%s)", strings.Join(append([]string{fmt.Sprintf("%d threads", threads)}, used...), ", "))

@@ -31,6 +31,7 @@ enum ggml_backend_dev_type {
     GGML_BACKEND_DEVICE_TYPE_CPU = 0,
     GGML_BACKEND_DEVICE_TYPE_GPU = 1,
     GGML_BACKEND_DEVICE_TYPE_IGPU = 2,
+    GGML_BACKEND_DEVICE_TYPE_ACCEL = 3,
 };
 enum llama_vocab_type { LLAMA_VOCAB_TYPE_NONE = 0, LLAMA_VOCAB_TYPE_BPE = 2, LLAMA_VOCAB_TYPE_WPM = 3 };
 enum llama_token_attr {

@@ -47,7 +47,10 @@ type Model struct {
 // Load loads a GGUF file, or the parts of which it is the first.
 func Load(path string, options ModelOptions) (*Model, error) {
 	initialize()
-	m := &Model{onGPU: len(options.GPUs) > 0, kernels: options.Kernels && len(options.GPUs) == 0 && kernels.Available()}
+	m := &Model{onGPU: len(options.GPUs) > 0}
+	// Only the CPU back end can run the nodes that our kernels take over.
+	onlyCPU := !m.onGPU && C.ggml_backend_dev_by_type(C.GGML_BACKEND_DEVICE_TYPE_ACCEL) == nil
+	m.kernels = options.Kernels && onlyCPU && kernels.Available()
 	params := m.params(options)
 	resetLog()
 	if m.handle = C.shim_load_model(m.arrays.text(path), params); m.handle == nil {

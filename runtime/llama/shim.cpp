@@ -1,8 +1,10 @@
 #include "shim.h"
 
+#include <dlfcn.h>
 #include <pthread.h>
 
 #include <exception>
+#include <string>
 
 extern "C" void verbatimLog(int level, char *text);
 
@@ -56,6 +58,12 @@ void shim_init(void) {
 
 void shim_load_backends(const char *folder) {
     guarded(false, [&] {
+        // Back ends bring a copy of ggml's base library, which has a log of its own.
+        if (void *base = dlopen((std::string(folder) + "/libggml-base.so.0").c_str(), RTLD_NOW | RTLD_LOCAL)) {
+            if (auto set_log = reinterpret_cast<decltype(&llama_log_set)>(dlsym(base, "ggml_log_set"))) {
+                set_log(log_text, nullptr);
+            }
+        }
         ggml_backend_load_all_from_path(folder);
         return true;
     });
