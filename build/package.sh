@@ -34,4 +34,4 @@ done
 GOAMD64=v1 GOARM64=v8.0 make build "BIN=$out" "CPU_FLAGS=$baseline" ${VERSION:+"VERSION=$VERSION"}
 mv "$out/server" "$out/verbatim"
 build/licenses.sh "$out/licenses"
-cp -R LICENSE docs "$out"
+cp -R LICENSE README.md docs "$out"
