@@ -59,7 +59,7 @@ func (c *cache) take(m match) (s *slot, tier store.Tier) {
 		return c.vacate(), store.Pool
 	case m.slot.idle() && m.slot.ContinuedBy(m.length):
 		s = m.slot
-	case m.slot.idle() && c.emptySlot() == nil:
+	case c.emptySlot() == nil && c.oldestIdle() == m.slot: // it would be the one to make way
 		s = m.slot
 		c.keep(s)
 	default:

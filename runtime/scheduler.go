@@ -146,6 +146,7 @@ func (s *Scheduler) step() bool {
 	s.reap()
 	s.admit()
 	s.publish()
+	s.cache.store.SetBusy(len(s.running) > 0)
 	if len(s.running) == 0 {
 		return false
 	}
@@ -188,6 +189,7 @@ func insertByArrival(sequences []*sequence, q *sequence) []*sequence {
 }
 
 func (s *Scheduler) shutDown() {
+	s.cache.store.SetBusy(false)
 	s.reap()
 	for len(s.running) > 0 {
 		s.suspend(s.running[0])

@@ -53,6 +53,16 @@ func TestEightConversationsOnFourSlotsReadOnlyNewTokens(t *testing.T) {
 	}
 }
 
+func TestANewConversationEvictsTheOldestSlotNotTheOneItBranchesFrom(t *testing.T) {
+	b, system := endlessBench(t, Shape{Cells: 8192, Slots: 2, BatchSize: 512}), text(1, 50)
+	b.finish(b.submit(ask(1, text(2, 30))))
+	b.finish(b.submit(ask(1, system, text(3, 3000))))
+	b.finish(b.submit(ask(1, system, text(4, 30))))
+	if stats := b.Stats(); stats.PoolUsed < 3050 || stats.FromPool < 50 {
+		t.Errorf("got %+v", stats)
+	}
+}
+
 func TestAPrefixThatArrivesTogetherIsReadOnce(t *testing.T) {
 	b, system := endlessBench(t, cpuShape), text(1, 400)
 	var clients []*client

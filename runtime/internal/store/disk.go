@@ -5,6 +5,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"time"
 )
 
 // disk is the state of the disk tier. The store's lock guards it, and is never held across I/O.
@@ -89,12 +90,20 @@ func (s *Store) update(snapshot *Snapshot, obsolete []string) (file string, evic
 	if snapshot == nil {
 		return "", evicted, total
 	}
-	file, err := s.disk.folder.write(snapshot)
+	file, err := s.disk.folder.write(snapshot, s.yield)
 	if err != nil {
 		s.disk.log.Warn("a cached prompt could not be written to disk", "error", err)
 		return "", evicted, total
 	}
 	return file, evicted, total + size
+}
+
+// yield follows each chunk that the writer handles. The engine's threads wait for the slowest of them, so a
+// writer that kept one core busy would halve the speed of every stream.
+func (s *Store) yield() {
+	if s.busy.Load() {
+		time.Sleep(20 * time.Millisecond)
+	}
 }
 
 func (s *Store) noteFiles(written *Entry, file string, evicted []string) {

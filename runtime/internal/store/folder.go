@@ -98,13 +98,13 @@ func (f folder) index(limit int) (entries []*Entry) {
 }
 
 // write makes a file appear whole or not at all. It does not sync: the checksums catch what a power cut leaves.
-func (f folder) write(snapshot *Snapshot) (path string, err error) {
+func (f folder) write(snapshot *Snapshot, yield func()) (path string, err error) {
 	file, err := f.create()
 	if err != nil {
 		return "", err
 	}
 	path = strings.TrimSuffix(file.Name(), ".part")
-	if err = errors.Join(encode(file, f.key, snapshot), file.Close()); err == nil {
+	if err = errors.Join(encode(file, f.key, snapshot, yield), file.Close()); err == nil {
 		err = os.Rename(file.Name(), path)
 	}
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"hash/crc32"
 	"io"
+	"slices"
 )
 
 // A cache file is, in little-endian order: a header, its tokens, one block per checkpoint and one for the whole
@@ -39,11 +40,24 @@ func indexSize(tokens, blocks int64) int64 {
 
 func fileSize(s *Snapshot) int64 { return indexSize(0, int64(len(s.Checkpoints)+1)) + s.size() }
 
-func encode(w io.Writer, key [sha256.Size]byte, s *Snapshot) error {
+// writeInChunks calls yield between chunks of about half a millisecond's work.
+func writeInChunks(w io.Writer, data []byte, yield func()) error {
+	for chunk := range slices.Chunk(data, 1<<20) {
+		if _, err := w.Write(chunk); err != nil {
+			return err
+		}
+		yield()
+	}
+	return nil
+}
+
+func encode(w io.Writer, key [sha256.Size]byte, s *Snapshot, yield func()) error {
 	states := append(append([]Checkpoint{}, s.Checkpoints...), Checkpoint{Length: len(s.Tokens), State: s.State})
 	blocks := make([]block, len(states))
 	for i, c := range states {
-		blocks[i] = block{uint32(c.Length), crc32.Checksum(c.State, castagnoli), uint64(len(c.State))}
+		sum := crc32.New(castagnoli)
+		_ = writeInChunks(sum, c.State, yield) // a hash never fails
+		blocks[i] = block{uint32(c.Length), sum.Sum32(), uint64(len(c.State))}
 	}
 	sum := crc32.New(castagnoli)
 	head := header{magic, formatVersion, key, uint32(s.Settled), uint32(len(s.Tokens)), uint32(len(blocks))}
@@ -56,7 +70,7 @@ func encode(w io.Writer, key [sha256.Size]byte, s *Snapshot) error {
 		return err
 	}
 	for _, c := range states {
-		if _, err := w.Write(c.State); err != nil {
+		if err := writeInChunks(w, c.State, yield); err != nil {
 			return err
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 )
 
 const (
@@ -51,6 +52,7 @@ type Store struct {
 	config  Config
 	rewinds bool
 	disk    *disk // nil without a folder
+	busy    atomic.Bool
 
 	mu        sync.Mutex
 	entries   []*Entry // least recently used first
@@ -140,6 +142,9 @@ func (s *Store) Fetch(e *Entry, consume bool) (*Snapshot, Tier) {
 	}
 	return snapshot, RAM
 }
+
+// SetBusy tells whether the engine is decoding, which slows the writing of files down.
+func (s *Store) SetBusy(busy bool) { s.busy.Store(busy) }
 
 // Usage returns the bytes in RAM and on disk.
 func (s *Store) Usage() (ram, disk int64) {
