@@ -23,7 +23,7 @@ if [ "$(cat "$tools/installed" 2>/dev/null)" != "$conda $npm $pip" ]; then
 	echo "$conda $npm $pip" >"$tools/installed"
 fi
 
-shellcheck build/*.sh
+shellcheck .ci/run build/*.sh internal/e2e/*.sh api/internal/page/*.sh
 
 for dockerfile in Dockerfile*; do
 	# The linter's status ignores warnings.
@@ -37,7 +37,7 @@ done
 kubernetes-validate --strict --quiet build/replicas/kubernetes.yaml
 
 # Every package but the binding and those that import it or the engine, even in their tests.
-export GOOS=darwin GOARCH=arm64 CGO_ENABLED=0
+export GOTOOLCHAIN=go1.27.3 GOOS=darwin GOARCH=arm64 CGO_ENABLED=0
 binding=verbatim/runtime/llama
 engine=github.com/ollama/ollama/llama
 imports=$(go list -e -test -f '{{.ImportPath}} {{join .Deps " "}} ' ./...)

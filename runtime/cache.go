@@ -99,7 +99,8 @@ func (c *cache) vacate() *slot {
 
 // makeRoom evicts idle slots until so many cells are free, or none is left.
 func (c *cache) makeRoom(cells int) {
-	for c.free() < cells && c.evictOldest() {
+	for c.free() < cells && c.oldestIdle() != nil {
+		c.evictOldest()
 	}
 }
 

@@ -77,7 +77,7 @@ func (m *Model) newSession(params C.struct_llama_context_params) (session, error
 		return s, failure(fmt.Sprintf("the engine cannot make a context of %d tokens", params.n_ctx))
 	}
 	// Without a pool of its own the engine starts and joins its threads at every step.
-	if s.threadpool = C.shim_new_threadpool(C.int(params.n_threads), poll); s.threadpool != nil {
+	if s.threadpool = C.shim_new_threadpool(params.n_threads, poll); s.threadpool != nil {
 		C.llama_attach_threadpool(s.handle, s.threadpool, s.threadpool)
 	}
 	s.batch = C.llama_batch_init(C.int32_t(s.batchSize), 0, 1)

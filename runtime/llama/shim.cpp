@@ -82,7 +82,7 @@ llama_context *shim_new_context(llama_model *model, llama_context_params params)
     return guarded<llama_context *>(nullptr, [&] { return llama_init_from_model(model, params); });
 }
 
-ggml_threadpool *shim_new_threadpool(int threads, uint32_t poll) {
+ggml_threadpool *shim_new_threadpool(int32_t threads, uint32_t poll) {
     auto create = cpu_function<ggml_threadpool *(ggml_threadpool_params *)>("ggml_threadpool_new");
     ggml_threadpool_params params = ggml_threadpool_params_default(threads);
     params.poll = poll;

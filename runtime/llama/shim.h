@@ -18,7 +18,7 @@ struct ggml_backend_feature *shim_cpu_features(void);
 // These return null on failure.
 struct llama_model *shim_load_model(const char *path, struct llama_model_params params);
 struct llama_context *shim_new_context(struct llama_model *model, struct llama_context_params params);
-struct ggml_threadpool *shim_new_threadpool(int threads, uint32_t poll);
+struct ggml_threadpool *shim_new_threadpool(int32_t threads, uint32_t poll);
 void shim_free_threadpool(struct ggml_threadpool *pool);
 
 #define SHIM_FAILED INT32_MIN
