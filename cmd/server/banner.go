@@ -69,5 +69,5 @@ func describeCPU(threads int) string {
 		slog.Warn("this build is slow: it leaves the CPU's vector units idle; build with make instead of go build, and an installed llama.cpp for this CPU", "unused", strings.Join(idle, ","))
 	}
 	used := slices.DeleteFunc(present, func(unit string) bool { return slices.Contains(idle, unit) })
-	return fmt.Sprintf("CPU (%s)", strings.Join(append([]string{fmt.Sprintf("%d threads", threads)}, used...), ", "))
+	return fmt.Sprintf("CPU (%s)", strings.Join(append([]string{fmt.Sprintf("threads: %d", threads)}, used...), ", "))
 }

@@ -70,6 +70,17 @@ func TestTokensEqualTheReferences(t *testing.T) {
 	})
 }
 
+func TestWordPieceDecomposesAsBERTDoes(t *testing.T) {
+	path := sharedVocabularies + "bert-bge.gguf"
+	if _, err := os.Stat(path); err != nil {
+		t.Skipf("the shared vocabularies are absent: %v", err)
+	}
+	want := []vocab.Token{1469, 30006, 30021, 29991, 30014, 30020, 29999, 30008, 7668, 7668} // from the tokenizers library
+	if got := encode(t, load(t, path, true).Vocabulary(), "한국어 cafe\u0301 café", false); !slices.Equal(got, want) {
+		t.Errorf("got %v", got)
+	}
+}
+
 func TestLongTextIsCutWithoutChangingATokenOrAByte(t *testing.T) {
 	words := []string{"the", " quick", " fox", "'s", "  ", "\n\n", " 123", "你好", "😊", ". ", "\x00", " <s>", " a", "\t"}
 	random := rand.New(rand.NewPCG(1, 1))
