@@ -64,6 +64,9 @@ func compareWithTokenizers(t *testing.T, s *server) {
 
 func forceCalls(t *testing.T, s *server) {
 	const calls = 50
+	if strings.Contains(s.log(), "this build is slow") {
+		t.Skip("the engine was built without vector instructions, and would take many minutes")
+	}
 	cities := []string{"Paris", "東京", "São Paulo", `"Oslo"`, "Llanfairpwllgwyngyll"}
 	replies, faults := make([]chatReply, calls), make([]error, calls)
 	var clients sync.WaitGroup
