@@ -32,9 +32,7 @@ func WriteRandom(path, arch string, seed uint64) error {
 		s.heads, s.feedForward, addLayer = 0, 0, m.addMambaLayer
 	case "lfm2":
 		s.layers, addLayer = len(lfm2KVHeads), addLFM2Layer
-		// The built-in engine asks for this name, by mistake. Published files and later versions of llama.cpp have
-		// token_embd_norm.weight, and a file with both loads in neither.
-		outputNorm = "output_norm"
+		outputNorm = lfm2OutputNorm
 	default:
 		return fmt.Errorf("no random model has the architecture %q: use llama, gemma3, mamba or lfm2", arch)
 	}

@@ -119,9 +119,6 @@ func TestCachedAndUncachedLogitsAgree(t *testing.T) {
 		"llama": runtime.RewindAnywhere, "gemma3": runtime.RewindLastBatch, "mamba": runtime.RewindNever, "lfm2": runtime.RewindNever,
 	} {
 		t.Run(architecture, func(t *testing.T) {
-			if architecture == "lfm2" && rebuildHint == "" {
-				t.Skip("this model names a tensor as only the bundled engine does")
-			}
 			path := filepath.Join(t.TempDir(), "model.gguf")
 			if err := testmodel.WriteRandom(path, architecture, 1); err != nil {
 				t.Fatal(err)

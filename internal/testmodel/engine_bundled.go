@@ -1,0 +1,6 @@
+//go:build !system_engine
+
+package testmodel
+
+// The bundled engine asks for this name by mistake, and a file with both names loads in no engine.
+const lfm2OutputNorm = "output_norm"
