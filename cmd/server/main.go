@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 
+	"verbatim/internal/machine"
 	"verbatim/runtime/llama"
 )
 
@@ -50,6 +51,7 @@ func run() error {
 		// setting their garbage could grow as large as the cache.
 		debug.SetGCPercent(25)
 	}
+	machine.WakeGently()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once

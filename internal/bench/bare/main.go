@@ -23,6 +23,7 @@ func main() {
 	write := flag.Int("write", 128, "tokens to write")
 	kernels := flag.Bool("own-kernels", true, "use our kernels where the CPU has them")
 	flag.Parse()
+	machine.WakeGently() // as the server does
 	rate, err := measure(*path, *threads, *prompt, *write, *kernels)
 	if err != nil {
 		log.Fatal(err)
