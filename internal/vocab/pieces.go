@@ -16,15 +16,15 @@ const (
 
 // regexPieceLength returns the length of the first piece of text for a tokenizer that uses regular expressions.
 func regexPieceLength(text string) int {
-	blankRun := 0
-	for at, r := range text[:wordPieceLength(text)] {
+	length, blankRun := wordPieceLength(text), 0
+	for at, r := range text[:length] {
 		if !unicode.IsSpace(r) {
 			blankRun = 0
 		} else if blankRun++; blankRun > maxBlankRun {
 			return at
 		}
 	}
-	return wordPieceLength(text)
+	return length
 }
 
 // wordPieceLength returns the length of the first piece of text for any tokenizer.
