@@ -74,7 +74,7 @@ func (s *settings) flags(variables *string) *pflag.FlagSet {
 	f.IntVarP(&s.batchSize, "batch-size", "b", 512, "most `tokens` in one step")
 	f.StringVar(&s.flashAttention, "flash-attn", "auto", "flash attention: `on`, off, or auto for on with a GPU or our own kernels")
 	f.BoolVar(&s.noMap, "no-mmap", false, "always read the weights into memory instead of mapping the file")
-	f.BoolVar(&s.ownKernels, "own-kernels", true, "use Verbatim's CPU kernels instead of the engine's, where the CPU has AVX-512 VNNI")
+	f.BoolVar(&s.ownKernels, "own-kernels", true, "use Verbatim's CPU kernels instead of the engine's, where the CPU has AVX2")
 	f.BoolVar(&s.speculate, "speculate", true, "guess tokens from the prompt and output, where that is faster")
 
 	s.gpuLayers = automatic

@@ -9,7 +9,6 @@ import (
 	"unsafe"
 
 	"verbatim/runtime"
-	"verbatim/runtime/llama/internal/kernels"
 )
 
 // poll is how eagerly idle workers spin, from 0 to 100. At 50 they stay awake between the steps of a stream.
@@ -69,8 +68,8 @@ func (m *Model) contextParams(options ContextOptions) (C.struct_llama_context_pa
 
 func (m *Model) newSession(params C.struct_llama_context_params) (session, error) {
 	s := session{model: m, batchSize: int(params.n_batch), slots: int(params.n_seq_max)}
-	if s.declined = &newArray[C.int](&s.arrays, 1)[0]; m.kernels {
-		*(*unsafe.Pointer)(unsafe.Pointer(&params.cb_eval)), params.cb_eval_user_data = kernels.Callback(), unsafe.Pointer(s.declined)
+	if s.declined = &newArray[C.int](&s.arrays, 1)[0]; m.UsesKernels() {
+		*(*unsafe.Pointer)(unsafe.Pointer(&params.cb_eval)), params.cb_eval_user_data = m.kernels.Callback, unsafe.Pointer(s.declined)
 	}
 	if s.handle = C.shim_new_context(m.handle, params); s.handle == nil {
 		s.arrays.free()
@@ -135,7 +134,7 @@ func (m *Model) NewContext(options ContextOptions) (*Context, error) {
 	if err := m.checkGenerative(); err != nil {
 		return nil, err
 	}
-	if m.kernels && options.PreferFlash && !options.FlashAttention {
+	if m.UsesKernels() && options.PreferFlash && !options.FlashAttention {
 		// Only the model's graph tells whether its attention is of a kind that our kernel has.
 		trial := options
 		trial.Cells, trial.Slots, trial.BatchSize, trial.FlashAttention = 256, 1, 8, true

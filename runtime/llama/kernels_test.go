@@ -15,13 +15,15 @@ import (
 )
 
 // logitsOf decodes batches of many sizes, in which two sequences interleave, and returns all their logits.
-func logitsOf(t *testing.T, path string, ours bool, options ContextOptions) (logits [][]float32, flash bool) {
+// Without a set of ours the engine computes them.
+func logitsOf(t *testing.T, path string, ours *kernels.Set, options ContextOptions) (logits [][]float32, flash bool) {
 	t.Helper()
-	model, err := Load(path, ModelOptions{Kernels: ours})
+	model, err := Load(path, ModelOptions{Kernels: ours != nil})
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer model.Close()
+	model.kernels = ours
 	options.Cells, options.Slots, options.BatchSize, options.PreferFlash = 512, 2, 128, true
 	context, err := model.NewContext(options)
 	if err != nil {
@@ -59,9 +61,15 @@ func worstError(got, want [][]float32) (worst float64) {
 }
 
 func TestOurKernelsAgreeWithTheEngines(t *testing.T) {
-	if !kernels.Available() {
+	if len(kernels.Supported()) == 0 {
 		t.Skip("this CPU or build has no kernels of ours")
 	}
+	for _, set := range kernels.Supported() {
+		t.Run(set.Name, func(t *testing.T) { compareWithTheEngine(t, set) })
+	}
+}
+
+func compareWithTheEngine(t *testing.T, set *kernels.Set) {
 	quantized := func(kind gguf.Type) func(string) error {
 		return func(path string) error { return testmodel.WriteQuantized(path, kind) }
 	}
@@ -90,14 +98,14 @@ func TestOurKernelsAgreeWithTheEngines(t *testing.T) {
 				t.Fatal(err)
 			}
 			c.options.Threads = 1
-			want, _ := logitsOf(t, path, false, c.options)
-			got, flash := logitsOf(t, path, true, c.options)
+			want, _ := logitsOf(t, path, nil, c.options)
+			got, flash := logitsOf(t, path, set, c.options)
 			worst := worstError(got, want)
 			if t.Logf("the worst relative error is %.2g", worst); !flash || worst == 0 || math.IsNaN(worst) || worst > c.tolerance {
 				t.Errorf("want our attention (got %t) and an error above zero, up to %v", flash, c.tolerance)
 			}
 			c.options.Threads = min(3, goruntime.NumCPU()) // more threads than cores spin for seconds
-			if shared, _ := logitsOf(t, path, true, c.options); worstError(shared, got) != 0 {
+			if shared, _ := logitsOf(t, path, set, c.options); worstError(shared, got) != 0 {
 				t.Errorf("several threads differ from one by %v", worstError(shared, got))
 			}
 		})
@@ -109,7 +117,9 @@ func TestAttentionThatOurKernelLacksStaysWithoutFlash(t *testing.T) {
 	if err := testmodel.WriteRandom(path, "llama", 1); err != nil {
 		t.Fatal(err)
 	}
-	if _, flash := logitsOf(t, path, true, ContextOptions{Threads: 1, KeyType: "bf16", ValueType: "bf16"}); flash {
-		t.Error("the engine's slow flash attention is in use")
+	for _, set := range kernels.Supported() {
+		if _, flash := logitsOf(t, path, set, ContextOptions{Threads: 1, KeyType: "bf16", ValueType: "bf16"}); flash {
+			t.Errorf("with %s, the engine's slow flash attention is in use", set.Name)
+		}
 	}
 }

@@ -39,7 +39,7 @@ type Model struct {
 	handle           *C.struct_llama_model
 	vocabulary       *vocab.Vocabulary
 	guessedTokenizer bool
-	kernels          bool
+	kernels          *kernels.Set // nil if the engine computes everything
 	onGPU            bool
 	arrays           cArrays // the engine keeps its parameters' pointers
 }
@@ -50,7 +50,9 @@ func Load(path string, options ModelOptions) (*Model, error) {
 	m := &Model{onGPU: len(options.GPUs) > 0}
 	// Only the CPU back end can run the nodes that our kernels take over.
 	onlyCPU := !m.onGPU && C.ggml_backend_dev_by_type(C.GGML_BACKEND_DEVICE_TYPE_ACCEL) == nil
-	m.kernels = options.Kernels && onlyCPU && kernels.Available()
+	if sets := kernels.Supported(); options.Kernels && onlyCPU && len(sets) > 0 {
+		m.kernels = sets[0]
+	}
 	params := m.params(options)
 	resetLog()
 	if m.handle = C.shim_load_model(m.arrays.text(path), params); m.handle == nil {
@@ -76,7 +78,7 @@ var tooNew = regexp.MustCompile(`unknown (model architecture|pre-tokenizer|token
 func (m *Model) params(options ModelOptions) C.struct_llama_model_params {
 	params := C.llama_model_default_params()
 	params.vocab_only, params.use_mmap = C.bool(options.VocabularyOnly), C.bool(options.Map)
-	params.use_extra_bufts = C.bool(options.Rearrange || !m.kernels)
+	params.use_extra_bufts = C.bool(options.Rearrange || m.kernels == nil)
 	// The list is always given: without one the engine takes every GPU that it finds.
 	devices := newArray[*C.struct_ggml_backend_device](&m.arrays, len(options.GPUs)+1)
 	split := newArray[C.float](&m.arrays, max(len(options.GPUs), int(C.llama_max_devices())))
@@ -130,7 +132,7 @@ func (m *Model) TokenizerDoubt() string {
 }
 
 // UsesKernels reports whether the model runs on our own kernels.
-func (m *Model) UsesKernels() bool { return m.kernels }
+func (m *Model) UsesKernels() bool { return m.kernels != nil }
 
 // Close frees the model. Its contexts must be closed first.
 func (m *Model) Close() {

@@ -10,9 +10,13 @@
 
 using Kernel = void (*)(ggml_tensor *node, int thread, int threads, void *);
 
-// These return the kernel for a node, or null if the engine has to compute it. The CPU must have AVX-512 VNNI.
-Kernel product_kernel(const ggml_tensor *node);
-Kernel attention_kernel(const ggml_tensor *node);
+// The kernels of one instruction set, which the CPU must have. Each function returns the kernel for a node, or
+// null if the engine has to compute it.
+struct Kernels {
+    Kernel (*product)(const ggml_tensor *node);
+    Kernel (*attention)(const ggml_tensor *node);
+};
+extern const Kernels avx2_kernels, avx512_kernels;
 
 // A custom operation's parameters overwrite the node's own, which move up by this many places.
 constexpr int moved_params = 8;
@@ -20,16 +24,15 @@ constexpr int moved_params = 8;
 // Returns the calling thread's buffer, aligned to 64 bytes and valid until its next call.
 void *scratch(size_t size);
 
-// Code between these may use AVX-512 whatever the build's flags are. It must not instantiate library templates,
-// since the linker could pick those copies for everyone.
+// Code between these may use the named instructions whatever the build's flags are. It must not instantiate
+// library templates, since the linker could pick those copies for everyone.
+#define PRAGMA(text) _Pragma(#text)
 #if defined(__clang__)
-#define BEGIN_AVX512                                                                                                   \
-    _Pragma("clang attribute push(__attribute__((target(\"avx512f,avx512bw,avx512dq,avx512vl,avx512vnni,f16c,fma\"))), apply_to = function)")
-#define END_AVX512 _Pragma("clang attribute pop")
+#define BEGIN_TARGET(names) PRAGMA(clang attribute push(__attribute__((target(names))), apply_to = function))
+#define END_TARGET PRAGMA(clang attribute pop)
 #else
-#define BEGIN_AVX512                                                                                                   \
-    _Pragma("GCC push_options") _Pragma("GCC target(\"avx512f,avx512bw,avx512dq,avx512vl,avx512vnni,f16c,fma\")")
-#define END_AVX512 _Pragma("GCC pop_options")
+#define BEGIN_TARGET(names) PRAGMA(GCC push_options) PRAGMA(GCC target(names))
+#define END_TARGET PRAGMA(GCC pop_options)
 #endif
 
 #define INLINE inline __attribute__((always_inline))

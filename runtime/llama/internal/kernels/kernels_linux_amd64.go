@@ -6,11 +6,16 @@ package kernels
 // #include "takeover.h"
 import "C"
 
-import "unsafe"
+import "golang.org/x/sys/cpu"
 
-// Available reports whether this CPU can run the kernels.
-func Available() bool { return bool(C.kernels_available()) }
-
-// Callback returns the engine's cb_eval. Its user data is a C int, which it sets when it leaves attention
-// to the engine.
-func Callback() unsafe.Pointer { return C.kernels_callback() }
+// Supported returns the sets that this CPU can run, the fastest first.
+func Supported() (sets []*Set) {
+	x := cpu.X86
+	if x.HasAVX512F && x.HasAVX512BW && x.HasAVX512DQ && x.HasAVX512VL && x.HasAVX512VNNI {
+		sets = append(sets, &Set{"AVX-512", C.kernels_avx512_callback()})
+	}
+	if x.HasAVX2 && x.HasFMA { // every such CPU also has F16C
+		sets = append(sets, &Set{"AVX2", C.kernels_avx2_callback()})
+	}
+	return sets
+}

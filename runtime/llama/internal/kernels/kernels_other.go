@@ -2,10 +2,5 @@
 
 package kernels
 
-import "unsafe"
-
-// Available reports whether this CPU can run the kernels.
-func Available() bool { return false }
-
-// Callback returns the engine's cb_eval.
-func Callback() unsafe.Pointer { return nil }
+// Supported returns the sets that this CPU can run, the fastest first.
+func Supported() []*Set { return nil }

@@ -1,13 +1,11 @@
 #pragma once
 
-#include <stdbool.h>
-
 #ifdef __cplusplus
 extern "C" {
 #endif
 
-bool kernels_available(void);
-void *kernels_callback(void);
+void *kernels_avx2_callback(void);
+void *kernels_avx512_callback(void);
 
 #ifdef __cplusplus
 }

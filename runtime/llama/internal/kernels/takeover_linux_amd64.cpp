@@ -19,11 +19,11 @@ static_assert(sizeof(Custom) <= moved_params * sizeof(int32_t));
 
 // Returning false tells the engine that nothing needs to be shown after the node has run. A node that was
 // taken over stays so while the engine reuses the graph.
-bool take_over(ggml_tensor *node, bool, void *declined_attention) {
+template <const Kernels &kernels> bool take_over(ggml_tensor *node, bool, void *declined_attention) {
     Kernel kernel = nullptr;
     if (node->op == GGML_OP_MUL_MAT) {
-        kernel = product_kernel(node);
-    } else if (node->op == GGML_OP_FLASH_ATTN_EXT && !(kernel = attention_kernel(node))) {
+        kernel = kernels.product(node);
+    } else if (node->op == GGML_OP_FLASH_ATTN_EXT && !(kernel = kernels.attention(node))) {
         *static_cast<int *>(declined_attention) = 1;
     }
     if (kernel) {
@@ -48,10 +48,5 @@ void *scratch(size_t size) {
     return buffer.data();
 }
 
-bool kernels_available(void) {
-    return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-           __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl") &&
-           __builtin_cpu_supports("avx512vnni");
-}
-
-void *kernels_callback(void) { return reinterpret_cast<void *>(take_over); }
+void *kernels_avx2_callback(void) { return reinterpret_cast<void *>(take_over<avx2_kernels>); }
+void *kernels_avx512_callback(void) { return reinterpret_cast<void *>(take_over<avx512_kernels>); }

@@ -1,14 +1,7 @@
-//go:build !system_engine
-
 // The product of quantized weights and a batch of activations. A block of weights is unpacked once for up to
 // eight tokens, so a short batch costs little more than one token. Each result is summed in the same order
 // whatever the batch holds.
-#include "kernels.h"
-
-BEGIN_AVX512
-namespace {
-
-#include "formats.h"
+#pragma once
 
 constexpr int group = 8;        // tokens whose sums stay in registers
 constexpr int panel = 64;       // tokens that are quantized at once, and stay in the L2 cache
@@ -23,14 +16,14 @@ void multiply(const ggml_tensor *node, int64_t first_row, int64_t end_row, int64
     const int64_t blocks = weights->ne[0] / Format::length;
     for (int64_t row = first_row; row < end_row; row++) {
         const uint8_t *block = element<uint8_t>(weights, row);
-        __m512 sums[tokens] = {};
+        Floats sums[tokens] = {};
         for (auto *x = activations, *end = x + blocks * tokens; x < end; x += tokens, block += Format::size) {
             UNROLL for (int line = 0; line < Format::size; line += 64) { __builtin_prefetch(block + look_ahead + line); }
             Format unpacked;
             unpacked.unpack(block);
             UNROLL for (int t = 0; t < tokens; t++) { sums[t] = unpacked.multiply_add(x[t], sums[t]); }
         }
-        UNROLL for (int t = 0; t < tokens; t++) { element<float>(node, first_token + t)[row] = _mm512_reduce_add_ps(sums[t]); }
+        UNROLL for (int t = 0; t < tokens; t++) { element<float>(node, first_token + t)[row] = sum_of(sums[t]); }
     }
 }
 
@@ -67,8 +60,6 @@ template <typename Format> Kernel if_whole_blocks(const ggml_tensor *weights) {
     return weights->ne[0] % Format::length == 0 ? product<Format> : nullptr;
 }
 
-} // namespace
-
 Kernel product_kernel(const ggml_tensor *node) {
     const ggml_tensor *weights = node->src[0], *input = node->src[1];
     // Weights with extra data have been rearranged by the engine, for its own kernels.
@@ -89,4 +80,3 @@ Kernel product_kernel(const ggml_tensor *node) {
         return nullptr;
     }
 }
-END_AVX512

@@ -1,19 +1,22 @@
-// The weight formats. Each says how a block of weights is unpacked, how the activations that meet it are
-// quantized to eight bits (in the same groups as the engine does), and how the two are multiplied.
-// Include it between BEGIN_AVX512 and END_AVX512.
+// The weight formats for AVX-512 with VNNI.
 #pragma once
 
-static INLINE __m512i load64(const void *from) { return _mm512_loadu_si512(from); }
-static INLINE __m256i load32(const void *from) { return _mm256_loadu_si256(static_cast<const __m256i *>(from)); }
-static INLINE __m512i load32_twice(const void *from) { return _mm512_broadcast_i64x4(load32(from)); }
-static INLINE __m512i bytes(char value) { return _mm512_set1_epi8(value); }
-static INLINE float half_at(const void *from) { return _cvtsh_ss(read<uint16_t>(from)); }
+INLINE __m512i load64(const void *from) { return _mm512_loadu_si512(from); }
+INLINE __m512i load32_twice(const void *from) { return _mm512_broadcast_i64x4(load32(from)); }
+INLINE __m512i bytes(char value) { return _mm512_set1_epi8(value); }
 
-static INLINE __m512i halves(__m256i low, __m256i high) { return _mm512_inserti64x4(_mm512_castsi256_si512(low), high, 1); }
-static INLINE __m512i shifts(int low, int high) { return halves(_mm256_set1_epi32(low), _mm256_set1_epi32(high)); }
+INLINE __m512i halves(__m256i low, __m256i high) { return _mm512_inserti64x4(_mm512_castsi256_si512(low), high, 1); }
+INLINE __m512i shifts(int low, int high) { return halves(_mm256_set1_epi32(low), _mm256_set1_epi32(high)); }
+
+// Returns the sums of neighbouring lanes, those of a first.
+INLINE __m512i pair_up(__m512i a, __m512i b) {
+    __m512i even = _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30);
+    __m512i odd = _mm512_add_epi32(even, _mm512_set1_epi32(1));
+    return _mm512_add_epi32(_mm512_permutex2var_epi32(a, even, b), _mm512_permutex2var_epi32(a, odd, b));
+}
 
 // Writes count values, a multiple of 16, as signed bytes, and returns the scale that restores them.
-static INLINE float quantize(const float *values, int count, int8_t *quants) {
+INLINE float quantize(const float *values, int count, int8_t *quants) {
     __m512 largest = _mm512_setzero_ps();
     for (int i = 0; i < count; i += 16) {
         largest = _mm512_max_ps(largest, _mm512_abs_ps(_mm512_loadu_ps(values + i)));
@@ -27,9 +30,9 @@ static INLINE float quantize(const float *values, int count, int8_t *quants) {
     return scale;
 }
 
-// In the K formats a block has 256 weights, and weight i is scale * steps[i / 16] * quants[i] - offsets[i / 16].
+// Once a block of a K format is unpacked, weight i is scale * steps[i / 16] * quants[i] - offsets[i / 16].
 struct KFormat {
-    static constexpr int length = 256;
+    static constexpr int length = k_length;
 
     struct Activations {
         alignas(64) int8_t quants[length];
@@ -42,11 +45,6 @@ struct KFormat {
             for (int i = 0; i < 4; i++) {
                 fours[i] = _mm512_dpbusd_epi32(_mm512_setzero_si512(), bytes(1), load64(quants + 64 * i));
             }
-            auto pair_up = [](__m512i a, __m512i b) __attribute__((always_inline)) {
-                __m512i even = _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30);
-                __m512i odd = _mm512_add_epi32(even, _mm512_set1_epi32(1));
-                return _mm512_add_epi32(_mm512_permutex2var_epi32(a, even, b), _mm512_permutex2var_epi32(a, odd, b));
-            };
             __m512i sixteens = pair_up(pair_up(fours[0], fours[1]), pair_up(fours[2], fours[3]));
             _mm512_store_ps(sums, _mm512_mul_ps(_mm512_cvtepi32_ps(sixteens), _mm512_set1_ps(scale)));
             _mm512_store_ps(scales, _mm512_set1_ps(scale));
@@ -77,17 +75,14 @@ struct KFormat {
     }
 };
 
-// Q4_K: two halves (scale, and that of the offsets), 12 bytes with eight 6-bit steps and offsets, and four runs
-// of 32 bytes, each with 32 quants in its low nibbles and the next 32 in its high ones.
 struct Q4K : KFormat {
-    static constexpr int size = 144;
+    static constexpr int size = q4k_size;
 
     INLINE void unpack(const uint8_t *block) { unpack_with(block, block + 16); }
 
     INLINE void unpack_with(const uint8_t *block, const uint8_t *nibbles) {
-        uint32_t a = read<uint32_t>(block + 4), b = read<uint32_t>(block + 8), c = read<uint32_t>(block + 12);
-        set_steps(six_bit_values(a, c));
-        __m512 offset_steps = _mm512_cvtepi32_ps(_mm512_cvtepu16_epi32(six_bit_values(b, c >> 4)));
+        set_steps(each_twice(steps_of(block)));
+        __m512 offset_steps = _mm512_cvtepi32_ps(_mm512_cvtepu16_epi32(each_twice(offsets_of(block))));
         offsets = _mm512_mul_ps(offset_steps, _mm512_set1_ps(half_at(block + 2)));
         scale = _mm512_set1_ps(half_at(block));
         UNROLL for (int i = 0; i < 4; i++) {
@@ -95,19 +90,16 @@ struct Q4K : KFormat {
         }
     }
 
-    // Four values are the low bits of first's bytes, and four more join its top bits to rest's low nibbles.
-    // Each covers 32 weights, so it comes out twice.
-    static INLINE __m256i six_bit_values(uint32_t first, uint32_t rest) {
-        uint64_t eight = (first & 0x3f3f3f3f) | uint64_t((rest & 0x0f0f0f0f) | (first >> 2 & 0x30303030)) << 32;
+    // Widens eight bytes to 16 bits. Each covers 32 weights, so it comes out twice.
+    static INLINE __m256i each_twice(uint64_t eight) {
         __m256i twice = _mm256_setr_epi8(0, -1, 0, -1, 1, -1, 1, -1, 2, -1, 2, -1, 3, -1, 3, -1, //
                                          4, -1, 4, -1, 5, -1, 5, -1, 6, -1, 6, -1, 7, -1, 7, -1);
         return _mm256_shuffle_epi8(_mm256_set1_epi64x(eight), twice);
     }
 };
 
-// Q5_K: as Q4_K, with 32 bytes before the nibbles whose bit n is the fifth bit of the nth 32 quants.
 struct Q5K : Q4K {
-    static constexpr int size = 176;
+    static constexpr int size = q5k_size;
 
     INLINE void unpack(const uint8_t *block) {
         unpack_with(block, block + 48);
@@ -119,9 +111,8 @@ struct Q5K : Q4K {
     }
 };
 
-// Q6_K: 128 bytes of nibbles, 64 with the top two bits, 16 signed steps and a half (scale). Quants are offset by 32.
 struct Q6K : KFormat {
-    static constexpr int size = 210;
+    static constexpr int size = q6k_size;
 
     INLINE void unpack(const uint8_t *block) {
         UNROLL for (int i = 0; i < 2; i++) {
@@ -129,7 +120,7 @@ struct Q6K : KFormat {
             quants[2 * i] = join(nibbles, _mm512_sllv_epi32(tops, shifts(4, 2)));
             quants[2 * i + 1] = join(_mm512_srli_epi32(nibbles, 4), _mm512_srlv_epi32(tops, shifts(0, 2)));
         }
-        __m128i sixteen = _mm_loadu_si128(reinterpret_cast<const __m128i *>(block + 192));
+        __m128i sixteen = load16(block + 192);
         set_steps(_mm256_cvtepi8_epi16(sixteen));
         scale = _mm512_set1_ps(half_at(block + 208));
         offsets = _mm512_mul_ps(_mm512_cvtepi32_ps(_mm512_slli_epi32(_mm512_cvtepi8_epi32(sixteen), 5)), scale);
@@ -140,10 +131,10 @@ struct Q6K : KFormat {
     }
 };
 
-// Q8_0, two blocks at a time: each is a half (scale) and 32 signed bytes. The instruction wants one side
-// unsigned, so activations are raised by 128 and each sum starts that much lower.
+// Q8_0, two blocks at a time. The instruction wants one side unsigned, so activations are raised by 128 and each
+// sum starts that much lower.
 struct Q8 {
-    static constexpr int length = 64, size = 68;
+    static constexpr int length = 64, size = 2 * q8_size;
 
     struct Activations {
         alignas(64) int8_t quants[length];

@@ -1,0 +1,277 @@
+// Flash attention. A block of keys and values that several quads of queries see is widened to floats once, and
+// one that the mask hides is never read: a stream does not pay for the rest of the pool.
+#pragma once
+
+constexpr int block = 32;      // keys
+constexpr int quad = 4;        // queries that are computed together
+constexpr int max_quads = 32;  // of one task
+constexpr uint16_t hidden = 0xfc00; // minus infinity, as a half
+
+// e to the x, for x up to zero, with a relative error of about 3e-7. It is zero far below, and never denormal.
+INLINE Floats exponential(Floats x) {
+    constexpr float far_below = -60;
+    Floats power = zero_up_to(far_below, x, x * splat(float(M_LOG2E))), whole = nearest(power);
+    Floats rest = (power - whole) * splat(float(M_LN2));
+    constexpr float taylor[] = {1.f / 120, 1.f / 24, 1.f / 6, 1.f / 2, 1, 1};
+    Floats sum = splat(1.f / 720);
+    UNROLL for (float term : taylor) { sum = fused(sum, rest, splat(term)); }
+    return zero_up_to(far_below, x, times_two_to(sum, whole));
+}
+
+// Widened and InPlace are one block of a head's keys or values, in the two ways to read it.
+struct Widened {
+    float *rows;
+    int64_t width;
+
+    INLINE Floats at(int key, int64_t column) const { return load(rows + key * width + column); }
+    INLINE void ask_for_next(int, int64_t, int64_t) const {}
+
+    // It also asks for the next block.
+    void fill(const ggml_tensor *cache, int64_t first, int64_t head) const {
+        const int64_t row_size = cache->type == GGML_TYPE_F16 ? 2 * width : width / 32 * q8_size;
+        float *out = rows;
+        for (int key = 0; key < block; key++, out += width) {
+            const char *row = element<char>(cache, first + key, head);
+            for (int64_t line = 0; line < row_size; line += 64) {
+                __builtin_prefetch(row + block * cache->nb[1] + line, 0, 2);
+            }
+            for (int64_t i = 0; cache->type == GGML_TYPE_F16 && i < width; i += lanes) {
+                store(out + i, widen_halves(row + 2 * i));
+            }
+            for (int64_t i = 0; cache->type == GGML_TYPE_Q8_0 && i < width; i += lanes) {
+                const char *scale = row + i / 32 * q8_size;
+                store(out + i, widen_bytes(scale + 2 + i % 32) * splat(half_at(scale)));
+            }
+        }
+    }
+};
+
+// Only for a cache of halves.
+struct InPlace {
+    const char *rows;
+    int64_t width;
+    size_t stride;
+
+    InPlace(const ggml_tensor *cache, int64_t first, int64_t head)
+        : rows(element<char>(cache, first, head)), width(cache->ne[0]), stride(cache->nb[1]) {}
+
+    INLINE Floats at(int key, int64_t column) const { return widen_halves(rows + key * stride + 2 * column); }
+
+    // Asks for some columns of the same key in the next block.
+    INLINE void ask_for_next(int key, int64_t column, int64_t count) const {
+        for (int64_t i = 0; i < count; i += 32) {
+            __builtin_prefetch(rows + (key + block) * stride + 2 * (column + i), 0, 2);
+        }
+    }
+};
+
+// Quad is the running softmax of four queries.
+struct Quad {
+    Floats totals[quad]; // of the weights so far, spread over the lanes
+    float peaks[quad];   // the largest score so far
+    const uint16_t *masks[quad];
+    float *results[quad];
+    float *queries, *sums; // four rows each
+    int64_t head;          // of the cache
+    int live;              // the queries in use; the others repeat the last
+
+    // Returns a bit for each query that sees any key of a block.
+    INLINE unsigned viewers(int64_t first_key) const {
+        unsigned bits = 0;
+        for (int q = 0; q < live; q++) {
+            bits |= any_half_but(hidden, masks[q] + first_key) << q;
+        }
+        return bits;
+    }
+
+    // Scores so many queries, from the first on. The fewer they are, the more keys go abreast.
+    template <int count, typename Rows> INLINE void score(int first, const Rows &keys, float (&scores)[count][block]) const {
+        constexpr int abreast = lanes / count;
+        for (int key = 0; key < block; key += abreast) {
+            UNROLL for (int j = 0; j < abreast; j++) { keys.ask_for_next(key + j, 0, keys.width); }
+            Floats dots[lanes] = {};
+            for (int64_t i = 0; i < keys.width; i += lanes) {
+                Floats k[abreast];
+                UNROLL for (int j = 0; j < abreast; j++) { k[j] = keys.at(key + j, i); }
+                UNROLL for (int q = 0; q < count; q++) {
+                    Floats query = load(queries + (first + q) * keys.width + i);
+                    UNROLL for (int j = 0; j < abreast; j++) { dots[abreast * q + j] = fused(query, k[j], dots[abreast * q + j]); }
+                }
+            }
+            const Floats all = sum_each(dots);
+            UNROLL for (int q = 0; q < count; q++) {
+                memcpy(scores[q] + key, reinterpret_cast<const char *>(&all) + q * sizeof all / count, sizeof all / count);
+            }
+        }
+    }
+
+    // Turns one query's scores into weights, and rescales what it has so far if they hold a new peak.
+    INLINE void weigh(int q, int64_t first_key, int64_t width, float *scores) {
+        constexpr int vectors = block / lanes;
+        Floats masked[vectors], top = {}, total = {};
+        UNROLL for (int i = 0; i < vectors; i++) {
+            masked[i] = load(scores + lanes * i) + widen_halves(masks[q] + first_key + lanes * i);
+            top = i ? larger(top, masked[i]) : masked[i];
+        }
+        if (any_above(top, peaks[q])) {
+            float peak = largest_of(top);
+            Floats factor = exponential(splat(peaks[q] - peak));
+            peaks[q] = peak;
+            totals[q] *= factor;
+            for (float *sum = sums + q * width, *end = sum + width; sum < end; sum += lanes) {
+                store(sum, load(sum) * factor);
+            }
+        }
+        const Floats peak = splat(peaks[q]);
+        UNROLL for (int i = 0; i < vectors; i++) {
+            Floats weights = exponential(masked[i] - peak);
+            store(scores + lanes * i, weights);
+            total = i ? total + weights : weights;
+        }
+        totals[q] += total;
+    }
+
+    // Adds the weighted values to so many vectors of each sum, from a column on.
+    template <int vectors, int count, typename Rows>
+    INLINE void mix(int first, const Rows &values, int64_t column, const float (&weights)[count][block]) {
+        float *const corner = sums + first * values.width + column;
+        Floats mixed[count][vectors];
+        UNROLL for (int i = 0; i < count * vectors; i++) {
+            mixed[i / vectors][i % vectors] = load(corner + i / vectors * values.width + lanes * (i % vectors));
+        }
+        for (int key = 0; key < block; key++) {
+            values.ask_for_next(key, column, vectors * lanes);
+            Floats v[vectors];
+            UNROLL for (int j = 0; j < vectors; j++) { v[j] = values.at(key, column + lanes * j); }
+            UNROLL for (int q = 0; q < count; q++) {
+                Floats weight = splat(weights[q][key]);
+                UNROLL for (int j = 0; j < vectors; j++) { mixed[q][j] = fused(weight, v[j], mixed[q][j]); }
+            }
+        }
+        UNROLL for (int i = 0; i < count * vectors; i++) {
+            store(corner + i / vectors * values.width + lanes * (i % vectors), mixed[i / vectors][i % vectors]);
+        }
+    }
+
+    template <int count, typename Rows> void attend_with(int first, int64_t first_key, const Rows keys, const Rows values) {
+        constexpr int abreast = lanes / count;
+        alignas(64) float weights[count][block];
+        score(first, keys, weights);
+        UNROLL for (int q = 0; q < count; q++) { weigh(first + q, first_key, values.width, weights[q]); }
+        int64_t column = 0;
+        for (; column + abreast * lanes <= values.width; column += abreast * lanes) {
+            mix<abreast>(first, values, column, weights);
+        }
+        for (; column < values.width; column += lanes) {
+            mix<1>(first, values, column, weights);
+        }
+    }
+
+    // Takes in one block. A pair of queries that sees none of it is left out.
+    template <typename Rows> INLINE void attend(unsigned viewers, int64_t first_key, const Rows &keys, const Rows &values) {
+        if (viewers & 3 && viewers & 12) {
+            attend_with<quad>(0, first_key, keys, values);
+        } else {
+            attend_with<2>(viewers & 3 ? 0 : 2, first_key, keys, values);
+        }
+    }
+
+    void finish(int64_t width) const {
+        for (int q = 0; q < live; q++) {
+            float total = sum_of(totals[q]), inverse = total == 0 ? 0 : 1 / total;
+            for (int64_t i = 0; i < width; i++) {
+                results[q][i] = sums[q * width + i] * inverse;
+            }
+        }
+    }
+};
+
+// The queries that share a head of the cache, ordered by token, make so many quads.
+INLINE int64_t quads_per_head(const ggml_tensor *node) {
+    return (node->src[0]->ne[1] * node->src[0]->ne[2] / node->src[1]->ne[2] + quad - 1) / quad;
+}
+
+// Shows one block of the cache to the quads that see it.
+INLINE void attend_block(const ggml_tensor *node, int64_t first_key, Quad *quads, int64_t count, Widened keys, Widened values) {
+    const ggml_tensor *k = node->src[1], *v = node->src[2];
+    Quad *seeing[max_quads];
+    unsigned viewers[max_quads];
+    int seen = 0;
+    for (Quad *four = quads; four < quads + count; four++) {
+        seeing[seen] = four, viewers[seen] = four->viewers(first_key);
+        seen += viewers[seen] != 0;
+    }
+    for (int i = 0; i < seen; i++) {
+        const int64_t head = seeing[i]->head;
+        const bool first = i == 0 || seeing[i - 1]->head != head, last = i == seen - 1 || seeing[i + 1]->head != head;
+        if (first && last && k->type == GGML_TYPE_F16 && v->type == GGML_TYPE_F16) {
+            seeing[i]->attend(viewers[i], first_key, InPlace(k, first_key, head), InPlace(v, first_key, head));
+            continue;
+        }
+        if (first) {
+            keys.fill(k, first_key, head);
+            values.fill(v, first_key, head);
+        }
+        seeing[i]->attend(viewers[i], first_key, keys, values);
+    }
+}
+
+// Computes a run of quads. Where it spans heads they go through the cache together, since they lie side by side.
+void run_quads(const ggml_tensor *node, int64_t first_quad, int64_t count) {
+    const ggml_tensor *q = node->src[0], *k = node->src[1], *v = node->src[2], *mask = node->src[3];
+    const int64_t key_width = k->ne[0], width = v->ne[0], sharing = q->ne[2] / k->ne[2];
+    const int64_t per_head = quads_per_head(node), queries = q->ne[1] * sharing;
+    const float scale = read<float>(node->op_params + moved_params);
+    auto *keys = static_cast<float *>(scratch((block + count * quad) * (key_width + width) * sizeof(float)));
+    float *values = keys + block * key_width, *rows = values + block * width;
+
+    Quad quads[max_quads];
+    for (int64_t i = 0; i < count; i++, rows += quad * (key_width + width)) {
+        Quad &four = quads[i];
+        four.head = (first_quad + i) / per_head, four.queries = rows, four.sums = rows + quad * key_width;
+        const int64_t first_query = (first_quad + i) % per_head * quad;
+        four.live = least(quad, queries - first_query);
+        memset(four.sums, 0, quad * width * sizeof(float));
+        for (int j = 0; j < quad; j++) {
+            const int64_t query = first_query + least(j, four.live - 1);
+            const int64_t token = query / sharing, query_head = four.head * sharing + query % sharing;
+            four.totals[j] = splat(0), four.peaks[j] = -1e30f;
+            four.masks[j] = element<uint16_t>(mask, token), four.results[j] = element<float>(node, query_head, token);
+            const float *source = element<float>(q, token, query_head);
+            for (int64_t d = 0; d < key_width; d++) {
+                four.queries[j * key_width + d] = source[d] * scale;
+            }
+        }
+    }
+    for (int64_t first_key = 0; first_key < k->ne[1]; first_key += block) {
+        attend_block(node, first_key, quads, count, {keys, key_width}, {values, width});
+    }
+    for (int64_t i = 0; i < count; i++) {
+        quads[i].finish(width);
+    }
+}
+
+void attention(ggml_tensor *node, int thread, int threads, void *) {
+    // The quads of all heads are dealt out evenly. Under a causal mask late tokens cost more, so a long
+    // share is made of short runs from all over.
+    const int64_t all = node->src[1]->ne[2] * quads_per_head(node);
+    const int64_t run = least(max_quads, (all + threads - 1) / threads);
+    for (int64_t turn = 0; turn * threads * run < all; turn++) {
+        const int64_t place = turn * threads + (turn % 2 ? threads - 1 - thread : thread);
+        if (place * run < all) {
+            run_quads(node, place * run, least(run, all - place * run));
+        }
+    }
+}
+
+bool is_readable(const ggml_tensor *cache) {
+    return (cache->type == GGML_TYPE_F16 || cache->type == GGML_TYPE_Q8_0) && cache->ne[0] % lanes == 0 &&
+           cache->ne[1] % block == 0 && cache->ne[3] == 1;
+}
+
+Kernel attention_kernel(const ggml_tensor *node) {
+    const ggml_tensor *q = node->src[0], *k = node->src[1], *v = node->src[2], *mask = node->src[3], *sinks = node->src[4];
+    const float alibi = read<float>(node->op_params + 1), soft_cap = read<float>(node->op_params + 2);
+    const bool plain = alibi == 0 && soft_cap == 0 && !sinks && mask && mask->type == GGML_TYPE_F16 && mask->ne[2] * mask->ne[3] == 1;
+    return plain && q->type == GGML_TYPE_F32 && q->ne[3] == 1 && is_readable(k) && is_readable(v) && k->ne[2] == v->ne[2] ? attention : nullptr;
+}
