@@ -45,7 +45,7 @@ type settings struct {
 
 const automatic = budget.Automatic
 
-var cacheTypes = []string{"f16", "bf16", "f32", "q8_0", "q4_0"}
+var cacheTypes = budget.CacheTypes()
 
 // otherNames are llama-server's spellings that pflag would misread or does not know.
 var otherNames = map[string]string{

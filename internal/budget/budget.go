@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -28,6 +29,9 @@ const (
 
 // bytesPerValue are the sizes of the cache types.
 var bytesPerValue = map[string]float64{"f32": 4, "f16": 2, "bf16": 2, "q8_0": 34.0 / 32, "q4_0": 18.0 / 32}
+
+// CacheTypes returns the names that Wishes takes for KeyType and ValueType, in alphabetical order.
+func CacheTypes() []string { return slices.Sorted(maps.Keys(bytesPerValue)) }
 
 // Wishes are the user's settings.
 type Wishes struct {
