@@ -4,18 +4,15 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"fmt"
-	"io"
 	"net/http"
 	"net/netip"
 	"net/url"
 	"path"
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	"github.com/gin-gonic/gin"
 
-	"verbatim/api/internal/wire"
 	"verbatim/internal/chat"
 )
 
@@ -90,42 +87,4 @@ func guardKey(keys []string) gin.HandlerFunc {
 		c.Header("WWW-Authenticate", "Bearer")
 		fail(c, &chat.Error{Kind: chat.Unauthorized, Message: "The API key is missing or wrong; send it as Authorization: Bearer KEY"})
 	}
-}
-
-// The bodies of all requests in progress may hold maxHeldBytes. Beyond that, only small ones are read.
-const (
-	maxHeldBytes = 256 << 20
-	smallBody    = 256 << 10
-)
-
-// limitBodies bounds the memory that many large requests at once can take.
-func limitBodies() gin.HandlerFunc {
-	held := new(atomic.Int64)
-	return func(c *gin.Context) {
-		body := &countedBody{ReadCloser: c.Request.Body, held: held}
-		c.Request.Body = body
-		defer func() { held.Add(-body.counted) }()
-		c.Next()
-	}
-}
-
-// countedBody fails once when the total is too high. What is read after that is only being discarded.
-type countedBody struct {
-	io.ReadCloser
-	held    *atomic.Int64
-	counted int64
-	refused bool
-}
-
-func (b *countedBody) Read(p []byte) (int, error) {
-	n, err := b.ReadCloser.Read(p)
-	if b.refused || b.counted > wire.MaxBodyBytes {
-		return n, err
-	}
-	b.counted += int64(n)
-	if b.held.Add(int64(n)) > maxHeldBytes && b.counted > smallBody {
-		b.refused = true
-		return n, &chat.Error{Kind: chat.Busy, Message: "The server is busy with other large requests; try again shortly"}
-	}
-	return n, err
 }

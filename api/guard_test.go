@@ -1,21 +1,14 @@
 package api
 
 import (
-	"bytes"
 	"encoding/json"
-	"errors"
-	"io"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 
-	"github.com/gin-gonic/gin"
-
-	"verbatim/api/internal/wire"
 	"verbatim/internal/chat"
 )
 
@@ -120,32 +113,5 @@ func TestGuardsSpeakTheRoutesDialect(t *testing.T) {
 		if err := json.Unmarshal(got.Body.Bytes(), &body); err != nil || body.Type+" "+body.Error.Type != want {
 			t.Errorf("got %s, want %q", got.Body, want)
 		}
-	}
-}
-
-func TestBodyBudgetRefusesOnlyLargeBodies(t *testing.T) {
-	for _, c := range []struct {
-		others, size int64
-		refused      bool
-	}{{maxHeldBytes, smallBody, false}, {maxHeldBytes, smallBody + 1, true}, {maxHeldBytes - 2*smallBody, 2 * smallBody, false}} {
-		held := new(atomic.Int64)
-		held.Store(c.others)
-		_, err := io.ReadAll(&countedBody{ReadCloser: io.NopCloser(bytes.NewReader(make([]byte, c.size))), held: held})
-		if fault, refused := errors.AsType[*chat.Error](err); refused != c.refused || refused && fault.Kind != chat.Busy {
-			t.Errorf("%+v: got %v", c, err)
-		}
-	}
-}
-
-func TestBodyBudgetIsGivenBack(t *testing.T) {
-	router := gin.New()
-	router.POST("/", limitBodies(), func(c *gin.Context) {
-		if _, err := io.Copy(io.Discard, c.Request.Body); err != nil {
-			t.Errorf("a lone request was refused: %v", err)
-		}
-	})
-	body := make([]byte, wire.MaxBodyBytes)
-	for range maxHeldBytes/wire.MaxBodyBytes + 1 {
-		router.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/", bytes.NewReader(body)))
 	}
 }

@@ -32,7 +32,7 @@ const (
 func Read(c *gin.Context) Value {
 	control := http.NewResponseController(c.Writer)
 	_ = control.SetReadDeadline(time.Now().Add(readTimeout)) // only a test's recorder has no deadlines
-	body, err := readBody(c.Request)
+	body, err := readBody(c)
 	if err != nil {
 		return Value{fault: &fault{err}}
 	}
@@ -45,10 +45,10 @@ func badBody(format string, args ...any) *chat.Error {
 	return &chat.Error{Kind: chat.Invalid, Message: "The request body " + fmt.Sprintf(format, args...)}
 }
 
-func readBody(request *http.Request) ([]byte, *chat.Error) {
-	source := request.Body
+func readBody(c *gin.Context) ([]byte, *chat.Error) {
+	source := c.Request.Body
 	var err error
-	switch encoding := strings.ToLower(request.Header.Get("Content-Encoding")); encoding {
+	switch encoding := strings.ToLower(c.GetHeader("Content-Encoding")); encoding {
 	case "", "identity":
 	case "gzip":
 		if source, err = gzip.NewReader(source); err != nil {
@@ -57,12 +57,12 @@ func readBody(request *http.Request) ([]byte, *chat.Error) {
 	default:
 		return nil, badBody("has the Content-Encoding %.40q; only gzip is supported", encoding)
 	}
-	body, err := io.ReadAll(io.LimitReader(source, MaxBodyBytes+1))
+	body, err := io.ReadAll(io.LimitReader(counted(c, source), MaxBodyBytes+1))
 	if err == nil && len(body) <= MaxBodyBytes {
 		return body, nil
 	}
 	// Most clients read no answer until they have sent everything.
-	_, _ = io.CopyN(io.Discard, request.Body, 8*MaxBodyBytes)
+	_, _ = io.CopyN(io.Discard, c.Request.Body, 8*MaxBodyBytes)
 	if known, ok := errors.AsType[*chat.Error](err); ok {
 		return nil, known
 	}
