@@ -9,10 +9,13 @@ import (
 // choice turns one sequence's tokens into events: bytes, then characters, then stop strings, then the parser.
 type choice struct {
 	index         int
-	firstOfPrompt bool   // until its cached tokens are counted
-	echo          *Event // until it is sent
+	firstOfPrompt bool // until its cached tokens are counted
 	finished      bool
 
+	// begin sets echo, stops and parser at the first output. Each can be as large as the request, so only
+	// choices that are running have them.
+	begin      func(*choice)
+	echo       *Event // until it is sent
 	characters tokenizer.Stream
 	stops      *tokenizer.Stops
 	parser     toolparsers.Parser
@@ -30,6 +33,10 @@ var kinds = map[toolparsers.Kind]Kind{
 }
 
 func (c *choice) appendEvents(events []Event, output runtime.Output, vocabulary tokenizer.Vocabulary, usage *Usage) []Event {
+	if c.begin != nil {
+		c.begin(c)
+		c.begin = nil
+	}
 	if output.InPrompt {
 		c.echo.Logprobs = append(c.echo.Logprobs, logprobOf(output, vocabulary))
 		return events
@@ -98,7 +105,7 @@ func (c *choice) finish(events []Event, finish Finish, stop string, usage *Usage
 	case c.calls > 0 && finish != Length:
 		finish = ToolCalls
 	}
-	c.finished = true
+	c.finished, c.stops, c.parser = true, nil, nil
 	return append(events, Event{Kind: Finished, Choice: c.index, Finish: finish, Text: stop})
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	goruntime "runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -165,5 +166,20 @@ func TestReportRates(t *testing.T) {
 	report.FirstToken, report.LastToken = began.Add(2*time.Second), began.Add(6*time.Second)
 	if read, write := report.ReadRate(), report.WriteRate(); read != 50 || write != 2 {
 		t.Errorf("the rates are %v and %v, want 50 and 2", read, write)
+	}
+}
+
+// The queue holds hundreds of requests, so what one costs must not be its size times its choices.
+func TestQueuedChoicesShareWhatTheRequestHolds(t *testing.T) {
+	s := newService(t, Config{}, "WAIT")
+	completion := &Completion{Prompts: slices.Repeat([]Input{{Text: "a"}}, MaxSequences/MaxChoices), Echo: true}
+	completion.Choices, completion.Stop = MaxChoices, slices.Repeat([]string{strings.Repeat("x", MaxStopBytes/MaxStops)}, MaxStops)
+	var before, after goruntime.MemStats
+	goruntime.ReadMemStats(&before)
+	reply := got(s.Complete(t.Context(), completion))
+	defer reply.Close()
+	goruntime.ReadMemStats(&after)
+	if each := (after.TotalAlloc - before.TotalAlloc) / MaxSequences; each > 4<<10 {
+		t.Errorf("a queued choice takes %d bytes", each)
 	}
 }

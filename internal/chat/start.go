@@ -41,16 +41,19 @@ func (s *Service) start(ctx context.Context, g *Generation, j job) (*Reply, erro
 		}
 		base.Prompt, base.Boundaries = prompt, s.boundaries(prompt)
 		reply.usage.Prompt += len(prompt)
+		begin := func(c *choice) {
+			c.stops, c.parser = tokenizer.NewStops(g.Stop), j.newParser()
+			if j.echo != nil {
+				c.echo = s.echoOf(j.echo[at], prompt, g.Logprobs)
+			}
+		}
 		for i := range max(1, g.Choices) {
 			request := base
 			request.Sampling.Seed += uint64(i) << 40 // apart from the seeds that a client counts through
 			if j.rules != nil {
 				request.Constraint = constrained{j.rules.Start(), s.config.Vocabulary}
 			}
-			c := &choice{index: len(requests), firstOfPrompt: i == 0, stops: tokenizer.NewStops(g.Stop), parser: j.newParser()}
-			if j.echo != nil {
-				c.echo = s.echoOf(j.echo[at], prompt, g.Logprobs)
-			}
+			c := &choice{index: len(requests), firstOfPrompt: i == 0, begin: begin}
 			requests, reply.choices = append(requests, request), append(reply.choices, c)
 		}
 	}
