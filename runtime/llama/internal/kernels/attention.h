@@ -252,15 +252,11 @@ void run_quads(const ggml_tensor *node, int64_t first_quad, int64_t count) {
 }
 
 void attention(ggml_tensor *node, int thread, int threads, void *) {
-    // The quads of all heads are dealt out evenly. Under a causal mask late tokens cost more, so a long
-    // share is made of short runs from all over.
     const int64_t all = node->src[1]->ne[2] * quads_per_head(node);
-    const int64_t run = least(max_quads, (all + threads - 1) / threads);
-    for (int64_t turn = 0; turn * threads * run < all; turn++) {
-        const int64_t place = turn * threads + (turn % 2 ? threads - 1 - thread : thread);
-        if (place * run < all) {
-            run_quads(node, place * run, least(run, all - place * run));
-        }
+    const int64_t run = least(max_quads, (all + threads - 1) / threads), tasks = (all + run - 1) / run;
+    for (int64_t task = thread; task < tasks; task = next_task(node, threads, tasks)) {
+        const int64_t first = (tasks - 1 - task) * run; // late tokens cost more, so they go first
+        run_quads(node, first, least(run, all - first));
     }
 }
 

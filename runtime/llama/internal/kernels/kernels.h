@@ -1,5 +1,5 @@
 // What the kernels share. Each runs on all of the engine's threads at once, with no barrier between them, so a
-// thread takes a fixed share of the output and prepares its own inputs.
+// thread prepares its own inputs.
 #pragma once
 
 #include <immintrin.h>
@@ -20,6 +20,8 @@ extern const Kernels avx2_kernels, avx512_kernels;
 
 // A custom operation's parameters overwrite the node's own, which move up by this many places.
 constexpr int moved_params = 8;
+// The place between the two that counts a node's finished tasks. It is zero whenever the node starts.
+constexpr int finished_param = moved_params - 1;
 
 // Returns the calling thread's buffer, aligned to 64 bytes and valid until its next call.
 void *scratch(size_t size);
@@ -39,6 +41,16 @@ void *scratch(size_t size);
 #define UNROLL _Pragma("GCC unroll 16")
 
 static INLINE int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
+
+// Thread n starts with task n, and must call this after each task to get its next. So a slow core, or one that was
+// interrupted, does fewer. A result of count or more means that none is left.
+static INLINE int64_t next_task(ggml_tensor *node, int threads, int64_t count) {
+    const int32_t finished = __atomic_add_fetch(node->op_params + finished_param, 1, __ATOMIC_RELAXED);
+    if (finished == count) {
+        __atomic_store_n(node->op_params + finished_param, 0, __ATOMIC_RELAXED);
+    }
+    return threads + finished - 1;
+}
 
 template <typename T> static INLINE T *element(const ggml_tensor *tensor, int64_t i1, int64_t i2 = 0) {
     return reinterpret_cast<T *>(static_cast<char *>(tensor->data) + i1 * tensor->nb[1] + i2 * tensor->nb[2]);

@@ -27,6 +27,30 @@ void multiply(const ggml_tensor *node, int64_t first_row, int64_t end_row, int64
     }
 }
 
+// Quantizes a panel of tokens, group after group.
+template <typename Format>
+void quantize_panel(const ggml_tensor *input, int64_t first_token, int64_t count, typename Format::Activations *activations) {
+    const int64_t blocks = input->ne[0] / Format::length;
+    for (int64_t t = 0; t < count; t++) {
+        const int64_t first = t / group * group, size = least(group, count - first);
+        const float *values = element<float>(input, first_token + t);
+        for (int64_t b = 0; b < blocks; b++) {
+            activations[first * blocks + b * size + t % group].set(values + b * Format::length);
+        }
+    }
+}
+
+// The rows are cut into rounds of one slice for each thread. The rounds get shorter: long slices keep the weights
+// streaming, and short ones let the threads end together.
+constexpr int rounds = 3;
+
+// Returns the first row of a slice. Slices are whole cache lines of the output.
+INLINE int64_t slice_start(int64_t slice, int64_t rows, int threads) {
+    constexpr int64_t eighths[rounds + 2] = {0, 5, 7, 8, 8};
+    const int64_t *round = eighths + slice / threads, parts = round[0] * threads + (round[1] - round[0]) * (slice % threads);
+    return least(rows, (rows + 15) / 16 * parts / (8 * threads) * 16);
+}
+
 template <typename Format> void product(ggml_tensor *node, int thread, int threads, void *) {
     using Activations = typename Format::Activations;
     static constexpr decltype(&multiply<Format, 1>) by_tokens[group] = {
@@ -34,19 +58,16 @@ template <typename Format> void product(ggml_tensor *node, int thread, int threa
         multiply<Format, 5>, multiply<Format, 6>, multiply<Format, 7>, multiply<Format, 8>,
     };
     const int64_t rows = node->ne[0], tokens = node->ne[1], blocks = node->src[0]->ne[0] / Format::length;
-    // Shares are whole cache lines of the output.
-    const int64_t share = ((rows + threads - 1) / threads + 15) / 16 * 16;
-    const int64_t first_row = thread * share, end_row = least(rows, first_row + share);
+    const int64_t slices = rounds * threads, tasks = (tokens + panel - 1) / panel * slices;
     auto *activations = static_cast<Activations *>(scratch(least(tokens, panel) * blocks * sizeof(Activations)));
 
-    for (int64_t start = 0; start < tokens && first_row < end_row; start += panel) {
-        const int64_t count = least(panel, tokens - start);
-        for (int64_t t = 0; t < count; t++) {
-            const int64_t first = t / group * group, size = least(group, count - first);
-            const float *values = element<float>(node->src[1], start + t);
-            for (int64_t b = 0; b < blocks; b++) {
-                activations[first * blocks + b * size + t % group].set(values + b * Format::length);
-            }
+    int64_t quantized = -1; // the first token of the panel in activations
+    for (int64_t task = thread; task < tasks; task = next_task(node, threads, tasks)) {
+        const int64_t start = task / slices * panel, count = least(panel, tokens - start);
+        const int64_t first_row = slice_start(task % slices, rows, threads), end_row = slice_start(task % slices + 1, rows, threads);
+        if (quantized != start && first_row < end_row) {
+            quantize_panel<Format>(node->src[1], start, count, activations);
+            quantized = start;
         }
         for (int64_t row = first_row; row < end_row; row += band) {
             for (int64_t t = 0; t < count; t += group) {

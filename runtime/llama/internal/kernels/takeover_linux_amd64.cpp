@@ -15,7 +15,7 @@ struct Custom {
     void *user_data;
 };
 constexpr int all_threads = -1;
-static_assert(sizeof(Custom) <= moved_params * sizeof(int32_t));
+static_assert(sizeof(Custom) <= finished_param * sizeof(int32_t));
 
 // Returning false tells the engine that nothing needs to be shown after the node has run. A node that was
 // taken over stays so while the engine reuses the graph.
@@ -30,6 +30,7 @@ template <const Kernels &kernels> bool take_over(ggml_tensor *node, bool, void *
         Custom custom = {kernel, all_threads, nullptr};
         memcpy(node->op_params + moved_params, node->op_params, moved_params * sizeof(int32_t));
         memcpy(node->op_params, &custom, sizeof custom);
+        node->op_params[finished_param] = 0;
         node->op = GGML_OP_CUSTOM;
     }
     return false;
