@@ -6,6 +6,7 @@ import "C"
 import (
 	"errors"
 
+	"verbatim/internal/machine"
 	"verbatim/runtime"
 )
 
@@ -76,7 +77,7 @@ func (c *Context) state(slot int, part C.uint32_t) ([]byte, error) {
 	if size == 0 {
 		return nil, failure("a sequence cannot be measured")
 	}
-	state := make([]byte, size)
+	state := machine.NewBuffer(int(size))
 	if C.llama_state_seq_get_data_ext(c.handle, (*C.uint8_t)(&state[0]), size, C.int32_t(slot), part) != size {
 		return nil, failure("a sequence cannot be saved")
 	}
