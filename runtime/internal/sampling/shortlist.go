@@ -89,15 +89,31 @@ func atLeast(candidates []Candidate, floor float32) []Candidate {
 // largest returns the limit largest finite logits, best first. Nearly all of a vocabulary costs one comparison.
 func largest(out []Candidate, logits []float32, limit int) []Candidate {
 	floor := float32(math.Inf(-1))
-	for token, logit := range logits {
-		if logit > floor {
-			if out = append(out, Candidate{int32(token), capped(logit)}); len(out) == 2*limit+16 {
-				out = bestOf(out, limit)
-				floor = out[limit-1].Logprob
-			}
+	for token := nextAbove(logits, 0, floor); token < len(logits); token = nextAbove(logits, token+1, floor) {
+		if out = append(out, Candidate{int32(token), capped(logits[token])}); len(out) == 2*limit+16 {
+			out = bestOf(out, limit)
+			floor = out[limit-1].Logprob
 		}
 	}
 	return bestOf(out, limit)
+}
+
+// nextAbove returns the first token from a given one on whose logit is above the floor, or the number of tokens.
+// The engine's threads wait while it runs, so it is unrolled.
+func nextAbove(logits []float32, token int, floor float32) int {
+	rest := logits[token:]
+	for ; len(rest) > 8; rest = rest[8:] {
+		if rest[0] > floor || rest[1] > floor || rest[2] > floor || rest[3] > floor ||
+			rest[4] > floor || rest[5] > floor || rest[6] > floor || rest[7] > floor {
+			break
+		}
+	}
+	for i, logit := range rest {
+		if logit > floor {
+			return len(logits) - len(rest) + i
+		}
+	}
+	return len(logits)
 }
 
 func bestOf(candidates []Candidate, limit int) []Candidate {
