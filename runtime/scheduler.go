@@ -189,7 +189,6 @@ func insertByArrival(sequences []*sequence, q *sequence) []*sequence {
 }
 
 func (s *Scheduler) shutDown() {
-	s.cache.store.SetBusy(false)
 	s.reap()
 	for len(s.running) > 0 {
 		s.suspend(s.running[0])

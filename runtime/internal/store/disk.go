@@ -53,6 +53,12 @@ func (s *Store) writeAll() {
 			s.disk.changed.Wait()
 			continue
 		}
+		if e != nil && s.canWait(e) {
+			alarm := time.AfterFunc(time.Until(e.due), s.disk.wakeWriter)
+			s.disk.changed.Wait()
+			alarm.Stop()
+			continue
+		}
 		var snapshot *Snapshot
 		if e != nil {
 			snapshot = e.snapshot
@@ -67,11 +73,26 @@ func (s *Store) writeAll() {
 	}
 }
 
-func (s *Store) nextUnwritten() *Entry {
-	if at := slices.IndexFunc(s.entries, func(e *Entry) bool { return e.unwritten }); at >= 0 {
-		return s.entries[at]
+// canWait reports whether writing an entry can be left for a time when it takes no core from the engine.
+func (s *Store) canWait(e *Entry) bool {
+	return s.busy.Load() && s.ramBytes <= s.config.RAMBytes && time.Now().Before(e.due)
+}
+
+// wakeWriter is for callers that do not hold the lock.
+func (d *disk) wakeWriter() {
+	d.changed.L.Lock()
+	defer d.changed.L.Unlock()
+	d.changed.Broadcast()
+}
+
+// nextUnwritten returns the entry that has waited longest, or nil.
+func (s *Store) nextUnwritten() (next *Entry) {
+	for _, e := range s.entries {
+		if e.unwritten && (next == nil || e.due.Before(next.due)) {
+			next = e
+		}
 	}
-	return nil
+	return next
 }
 
 // update deletes files and writes a snapshot, if there is one, after making room for it.
@@ -160,6 +181,7 @@ func (s *Store) CancelFetch() {
 
 // Flush waits until the disk has all that it will get. It is for shutting down.
 func (s *Store) Flush() {
+	s.SetBusy(false)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for s.disk != nil && (s.disk.writing || s.nextUnwritten() != nil) {
@@ -172,6 +194,7 @@ func (s *Store) Close() {
 	if s.disk == nil {
 		return
 	}
+	s.busy.Store(false)
 	s.mu.Lock()
 	s.disk.closed = true
 	s.disk.changed.Broadcast()

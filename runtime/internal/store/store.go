@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 const (
@@ -15,6 +16,8 @@ const (
 	// maxUnwritten is how far RAM may exceed its budget with snapshots that wait for the disk. Beyond that,
 	// all but the newest are dropped.
 	maxUnwritten = 512 << 20
+	// patience is how long a snapshot waits for the engine to rest before it is written all the same.
+	patience = 30 * time.Second
 )
 
 // Config sizes the tiers.
@@ -45,6 +48,7 @@ type Entry struct {
 	snapshot  *Snapshot // nil if it is only on disk
 	file      string    // empty if it is only in RAM
 	unwritten bool      // it waits for the disk, or is being written
+	due       time.Time // when it stops waiting for the engine to rest
 }
 
 // Store is used by the decoding goroutine, and never makes it wait for the disk. Only Usage may be called by others.
@@ -105,7 +109,7 @@ func (s *Store) Holds(tokens []int32) bool {
 // Put stores a snapshot in place of the earlier turns of its conversation.
 func (s *Store) Put(snapshot *Snapshot) {
 	e := &Entry{Prefix: snapshot.Prefix, snapshot: snapshot, unwritten: s.disk != nil && snapshot.size() <= s.config.DiskBytes}
-	e.Checkpoints = nil
+	e.Checkpoints, e.due = nil, time.Now().Add(patience)
 	for _, c := range snapshot.Checkpoints {
 		e.Checkpoints = append(e.Checkpoints, Checkpoint{Length: c.Length})
 	}
@@ -143,8 +147,12 @@ func (s *Store) Fetch(e *Entry, consume bool) (*Snapshot, Tier) {
 	return snapshot, RAM
 }
 
-// SetBusy tells whether the engine is decoding, which slows the writing of files down.
-func (s *Store) SetBusy(busy bool) { s.busy.Store(busy) }
+// SetBusy tells whether the engine is decoding, which puts off the writing of files, and slows it down.
+func (s *Store) SetBusy(busy bool) {
+	if wasBusy := s.busy.Swap(busy); wasBusy && !busy && s.disk != nil {
+		s.disk.wakeWriter()
+	}
+}
 
 // Usage returns the bytes in RAM and on disk.
 func (s *Store) Usage() (ram, disk int64) {

@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"slices"
 	"testing"
+	"testing/synctest"
 	"time"
 )
 
@@ -168,5 +169,30 @@ func TestVersion1IsRead(t *testing.T) {
 	got, err := decode(bytes.NewReader(data), int64(len(data)), [32]byte{9}, true)
 	if err != nil || !reflect.DeepEqual(got, conversation(7, 3, 2)) {
 		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
+func TestWritingWaitsForTheEngineToRest(t *testing.T) {
+	for name, release := range map[string]func(fixture){
+		"it rests":          func(f fixture) { f.SetBusy(false) },
+		"it never rests":    func(fixture) { time.Sleep(patience) },
+		"RAM is short":      func(f fixture) { f.Put(conversation(2, 4, 1000)) },
+		"the server closes": fixture.Close,
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) { // its clock is simulated
+				dir := t.TempDir()
+				f := open(t, Config{RAMBytes: 1500, Dir: dir, DiskBytes: 1 << 20})
+				f.SetBusy(true)
+				f.Put(conversation(1, 4, 1000))
+				if time.Sleep(time.Second); len(files(t, dir)) > 0 {
+					t.Fatal("a file was written beside the engine")
+				}
+				release(f)
+				if time.Sleep(time.Second); len(files(t, dir)) != 1 {
+					t.Errorf("the files are %q", files(t, dir))
+				}
+			})
+		})
 	}
 }
