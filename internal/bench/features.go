@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os/exec"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -19,22 +17,6 @@ func (s *session) bandwidth() error {
 		s.record(bandwidth, bytesPerSecond/1e9)
 		// Writing a token reads every weight once, since the embedding is also the output matrix.
 		s.record(writeEmpty, bytesPerSecond/float64(s.weightBytes))
-	}
-	return err
-}
-
-func (s *session) bareLoop() error {
-	cmd := exec.CommandContext(s.ctx, s.bare, "--model", s.model, "--threads", strconv.Itoa(s.threads),
-		"--prompt", strconv.Itoa(shortPrompt), "--write", strconv.Itoa(written))
-	var stderr strings.Builder
-	cmd.Stderr = &stderr
-	output, err := cmd.Output()
-	if err != nil {
-		return fmt.Errorf("%w: %s", err, stderr.String())
-	}
-	speed, err := strconv.ParseFloat(strings.TrimSpace(string(output)), 64)
-	if err == nil {
-		s.record(writeEmpty, speed)
 	}
 	return err
 }

@@ -25,14 +25,15 @@ func (b *bench) jobs() []job {
 		restart     = scenario{"restart", (*session).restart}
 		speculation = []scenario{{"speculation", (*session).speculation}}
 		memory      = []scenario{{"memory", (*session).memory}}
-		bare        = []scenario{{"bare", (*session).bareLoop}}
+		// As in commonScenarios, what wants an empty cache comes first, and what wants a full one last.
+		all = slices.Concat(commonScenarios[:1], []scenario{{"bare", (*session).turnsWithEmptyCache}},
+			commonScenarios[1:], []scenario{{"bare", (*session).turnsWithFullCache}, restart})
 	)
 	jobs := []job{
 		{side: memoryLimit, scenarios: []scenario{{"bandwidth", (*session).bandwidth}}},
-		{side: bareLoop, program: b.bare, scenarios: bare},
 		{
 			side: verbatim, program: b.server, start: b.verbatim("--model", b.model, "--cache-dir", b.cacheDir()),
-			scenarios: append(slices.Clip(commonScenarios), restart),
+			scenarios: all,
 		},
 		{side: ollama, program: b.ollamaPath(), start: b.ollama(), scenarios: commonScenarios},
 	}
@@ -62,7 +63,7 @@ func scenarioNames(jobs []job) []string {
 	return names
 }
 
-// pick keeps the scenarios asked for, or all. Those that time one stream bring their baselines along.
+// pick keeps the scenarios asked for, or all. Those that time one stream bring memory's limit along.
 func pick(jobs []job, only []string) ([]job, error) {
 	known := scenarioNames(jobs)
 	for _, name := range only {
@@ -74,7 +75,7 @@ func pick(jobs []job, only []string) ([]job, error) {
 		return jobs, nil
 	}
 	if slices.Contains(only, "write") || slices.Contains(only, "full") {
-		only = append(slices.Clip(only), "bare", "bandwidth")
+		only = append(slices.Clip(only), "bandwidth")
 	}
 	var picked []job
 	for _, j := range jobs {

@@ -51,7 +51,7 @@ func TestReportJudgesEachTargetInItsDirection(t *testing.T) {
 
 func TestPick(t *testing.T) {
 	jobs, err := pick(new(bench).jobs(), []string{"restart", "full"})
-	if got, want := scenarioNames(jobs), []string{"bandwidth", "bare", "full", "restart"}; err != nil || !slices.Equal(got, want) {
+	if got, want := scenarioNames(jobs), []string{"bandwidth", "full", "restart"}; err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %v, %v; want %v", got, err, want)
 	}
 	if _, err := pick(new(bench).jobs(), []string{"wirte"}); err == nil || !strings.Contains(err.Error(), "write") {

@@ -27,6 +27,8 @@ const tokensPerSecond = "tokens/s"
 var (
 	writeEmpty     = metric{"One stream writing, cache empty", tokensPerSecond}
 	writeFull      = metric{"One stream writing, cache full", tokensPerSecond}
+	turnsEmpty     = metric{"Writing in turns with the bare loop, cache empty", tokensPerSecond}
+	turnsFull      = metric{"Writing in turns with the bare loop, cache full", tokensPerSecond}
 	writeFour      = metric{"Four streams writing, total", tokensPerSecond}
 	readMedium     = metric{"Reading a fresh prompt of 400 tokens", tokensPerSecond}
 	readLong       = metric{"Reading a fresh prompt of 4,000 tokens", tokensPerSecond}
@@ -49,7 +51,8 @@ var (
 
 // metrics is the order of the report.
 var metrics = []metric{
-	writeEmpty, writeFull, writeFour, readMedium, readLong, nextTurnTokens, nextTurnWait, rotationTokens, rotationWait,
+	writeEmpty, writeFull, turnsEmpty, turnsFull, writeFour, readMedium, readLong,
+	nextTurnTokens, nextTurnWait, rotationTokens, rotationWait,
 	sharedPrompt, silence, silenceCost, uncachedWait, restartWait, writeRewrite, writeProse, writeFree, writeSchema,
 	memoryPeak, bandwidth,
 }
@@ -102,11 +105,10 @@ func comparisons(urls []string) []comparison {
 	}
 	list := []comparison{
 		against(writeEmpty, ollama, 1),
-		against(writeEmpty, bareLoop, 0.97),
 		against(writeEmpty, memoryLimit, 0),
-		{figure{writeEmpty, bareLoop}, figure{writeEmpty, memoryLimit}, 0},
 		against(writeFull, ollama, 1),
-		{figure{writeFull, verbatim}, figure{writeEmpty, bareLoop}, 0.97},
+		against(turnsEmpty, bareLoop, 0.97),
+		against(turnsFull, bareLoop, 0.97),
 		against(writeFour, ollama, 1),
 		against(readMedium, ollama, 1.3),
 		against(readLong, ollama, 1.3),

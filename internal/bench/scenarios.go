@@ -10,7 +10,7 @@ import (
 	"verbatim/internal/testmodel"
 )
 
-// Sizes in tokens. They keep a default run near twelve minutes on two cores.
+// Sizes in tokens. They keep a default run under half an hour on two cores.
 const (
 	shortPrompt  = testmodel.BenchmarkTurnTokens + 2
 	mediumPrompt = 400
@@ -37,20 +37,29 @@ var commonScenarios = []scenario{
 }
 
 func (s *session) write(m metric, streams, tokens int) error {
+	speed, err := s.freshSpeed(streams, tokens)
+	if err == nil {
+		s.record(m, speed)
+	}
+	return err
+}
+
+// freshSpeed returns the total speed of streams that write at once, from new prompts.
+func (s *session) freshSpeed(streams, tokens int) (float64, error) {
 	var requests []request
 	for range streams {
 		requests = append(requests, s.fresh(shortPrompt, tokens))
 	}
 	replies, err := s.together(requests)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	for _, r := range replies {
 		if share := repeatedShare("", r.text); share > 0.1 && s.running.process != nil {
-			return fmt.Errorf("%.0f%% of the text is repeats, which would flatter speculation", 100*share)
+			return 0, fmt.Errorf("%.0f%% of the text is repeats, which would flatter speculation", 100*share)
 		}
 	}
-	return s.recordSpeed(m, replies...)
+	return writingSpeed(replies...)
 }
 
 // read times a fresh prompt up to its first token.
