@@ -1,17 +1,22 @@
 package main
 
 import (
+	"bufio"
+	"cmp"
 	"fmt"
+	"os"
 	"os/exec"
 	"strconv"
-	"strings"
+	"time"
 )
 
 // The server is within a few percent of the bare loop, and a shared machine drifts by more than that in seconds.
 // So the two take many short turns, and each is given its tokens over its time in all of them.
 const (
-	turnsEach  = 16
+	turnsEach  = 24
 	turnTokens = written / 4
+	// rest comes before each turn, since the engine's workers spin for a while after the last.
+	rest = 300 * time.Millisecond
 )
 
 func (s *session) turnsWithEmptyCache() error {
@@ -30,12 +35,17 @@ func (s *session) turnsWithFullCache() error {
 }
 
 func (s *session) takeTurns(m metric, prepareServer func() error) error {
+	bareSpeed, stop, err := s.startBareLoop()
+	if err != nil {
+		return fmt.Errorf("the bare loop: %w", err)
+	}
+	defer stop()
 	sides := []struct {
 		name            string
 		speed           func() (float64, error)
 		secondsPerToken float64
 	}{
-		{name: bareLoop, speed: s.bareSpeed},
+		{name: bareLoop, speed: bareSpeed},
 		{name: verbatim, speed: func() (float64, error) {
 			if err := prepareServer(); err != nil {
 				return 0, err
@@ -45,6 +55,7 @@ func (s *session) takeTurns(m metric, prepareServer func() error) error {
 	}
 	for turn := range len(sides) * turnsEach {
 		side := &sides[(turn+1)/2%2] // each goes first in every other pair
+		time.Sleep(rest)
 		speed, err := side.speed()
 		if err != nil {
 			return err
@@ -57,14 +68,31 @@ func (s *session) takeTurns(m metric, prepareServer func() error) error {
 	return nil
 }
 
-func (s *session) bareSpeed() (float64, error) {
+// startBareLoop returns once the loop is warm. One process takes all turns: the system would still be freeing an
+// earlier one's memory during the server's.
+func (s *session) startBareLoop() (speed func() (float64, error), stop func(), err error) {
 	cmd := exec.CommandContext(s.ctx, s.bare, "--model", s.model, "--threads", strconv.Itoa(s.threads),
 		"--prompt", strconv.Itoa(shortPrompt), "--write", strconv.Itoa(turnTokens))
-	var stderr strings.Builder
-	cmd.Stderr = &stderr
-	output, err := cmd.Output()
-	if err != nil {
-		return 0, fmt.Errorf("%w: %s", err, stderr.String())
+	cmd.Stderr = os.Stderr
+	input, inputErr := cmd.StdinPipe()
+	output, outputErr := cmd.StdoutPipe()
+	if err := cmp.Or(inputErr, outputErr, cmd.Start()); err != nil {
+		return nil, nil, err
 	}
-	return strconv.ParseFloat(strings.TrimSpace(string(output)), 64)
+	answers := bufio.NewReader(output)
+	speed = func() (writing float64, err error) {
+		if _, err = fmt.Fprintln(input); err == nil {
+			_, err = fmt.Fscanln(answers, &writing, new(float64))
+		}
+		return writing, err
+	}
+	stop = func() {
+		_ = input.Close()
+		_ = cmd.Wait() // a failure has shown in speed
+	}
+	if _, err := speed(); err != nil {
+		stop()
+		return nil, nil, err
+	}
+	return speed, stop, nil
 }

@@ -1,8 +1,10 @@
 // Command bare is the benchmark's yardstick: the server's engine in a plain decode loop, with no scheduler,
-// sampling or HTTP. It prints its writing speed in tokens per second, and its reading speed on standard error.
+// sampling or HTTP. For each line of standard input it reads a prompt and writes, and then prints
+// its speeds in tokens per second: writing, then reading.
 package main
 
 import (
+	"bufio"
 	"flag"
 	"fmt"
 	"log"
@@ -24,40 +26,41 @@ func main() {
 	kernels := flag.Bool("own-kernels", true, "use our kernels where the CPU has them")
 	flag.Parse()
 	machine.WakeGently() // as the server does
-	rate, err := measure(*path, *threads, *prompt, *write, *kernels)
-	if err != nil {
+	if err := run(*path, *threads, *prompt, *write, *kernels); err != nil {
 		log.Fatal(err)
 	}
-	fmt.Printf("%.2f\n", rate)
 }
 
-func measure(path string, threads, prompt, write int, kernels bool) (float64, error) {
+func run(path string, threads, prompt, write int, kernels bool) error {
 	model, err := llama.Load(path, llama.ModelOptions{Kernels: kernels})
 	if err != nil {
-		return 0, err
+		return err
 	}
 	defer model.Close()
 	engine, err := model.NewContext(llama.ContextOptions{Cells: prompt + write + batchSize, Slots: 1, BatchSize: batchSize, Threads: threads, PreferFlash: true})
 	if err != nil {
-		return 0, err
+		return err
 	}
 	defer engine.Close()
-	decode := func(from, to int) error {
-		var batch []runtime.Input
-		for position := from; position < to; position++ {
-			token := runtime.Token((position*7919 + 1) % model.Vocabulary().Size())
-			batch = append(batch, runtime.Input{Token: token, Position: position, Logits: position == to-1})
+	speed := func(start, end, step int) float64 {
+		began := time.Now()
+		for from := start; from < end && err == nil; from += step {
+			var batch []runtime.Input
+			for position := from; position < min(from+step, end); position++ {
+				token := runtime.Token((position*7919 + 1) % model.Vocabulary().Size())
+				batch = append(batch, runtime.Input{Token: token, Position: position})
+			}
+			batch[len(batch)-1].Logits = true
+			err = engine.Decode(batch)
 		}
-		return engine.Decode(batch)
+		return float64(end-start) / time.Since(began).Seconds()
 	}
-	start := time.Now()
-	for from := 0; from < prompt && err == nil; from += batchSize {
-		err = decode(from, min(from+batchSize, prompt))
+	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); engine.Truncate(0, 0) {
+		reading, writing := speed(0, prompt, batchSize), speed(prompt, prompt+write, 1)
+		if err != nil {
+			return err
+		}
+		fmt.Printf("%.2f %.2f\n", writing, reading)
 	}
-	fmt.Fprintf(os.Stderr, "read %.1f tokens/s\n", float64(prompt)/time.Since(start).Seconds())
-	start = time.Now()
-	for position := prompt; position < prompt+write && err == nil; position++ {
-		err = decode(position, position+1)
-	}
-	return float64(write) / time.Since(start).Seconds(), err
+	return nil
 }
