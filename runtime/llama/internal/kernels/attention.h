@@ -18,7 +18,15 @@ INLINE Floats exponential(Floats x) {
     return zero_up_to(far_below, x, times_two_to(sum, whole));
 }
 
-// Widened and InPlace are one block of a head's keys or values, in the two ways to read it.
+// Tile is one block of one head.
+struct Tile {
+    int64_t first_key, head;
+
+    INLINE const char *in(const ggml_tensor *cache) const { return element<char>(cache, first_key, head); }
+};
+
+// Widened and InPlace are a tile's keys or values, in the two ways to read them. Its rows lie too far apart for the
+// CPU to foresee, so reading one tile asks for the next.
 struct Widened {
     float *rows;
     int64_t width;
@@ -26,14 +34,13 @@ struct Widened {
     INLINE Floats at(int key, int64_t column) const { return load(rows + key * width + column); }
     INLINE void ask_for_next(int, int64_t, int64_t) const {}
 
-    // It also asks for the next block.
-    void fill(const ggml_tensor *cache, int64_t first, int64_t head) const {
+    void fill(const ggml_tensor *cache, Tile tile, Tile next) const {
         const int64_t row_size = cache->type == GGML_TYPE_F16 ? 2 * width : width / 32 * q8_size;
         float *out = rows;
         for (int key = 0; key < block; key++, out += width) {
-            const char *row = element<char>(cache, first + key, head);
+            const char *row = tile.in(cache) + key * cache->nb[1], *next_row = next.in(cache) + key * cache->nb[1];
             for (int64_t line = 0; line < row_size; line += 64) {
-                __builtin_prefetch(row + block * cache->nb[1] + line, 0, 2);
+                __builtin_prefetch(next_row + line, 0, 2);
             }
             for (int64_t i = 0; cache->type == GGML_TYPE_F16 && i < width; i += lanes) {
                 store(out + i, widen_halves(row + 2 * i));
@@ -48,19 +55,19 @@ struct Widened {
 
 // Only for a cache of halves.
 struct InPlace {
-    const char *rows;
+    const char *rows, *next_rows;
     int64_t width;
     size_t stride;
 
-    InPlace(const ggml_tensor *cache, int64_t first, int64_t head)
-        : rows(element<char>(cache, first, head)), width(cache->ne[0]), stride(cache->nb[1]) {}
+    InPlace(const ggml_tensor *cache, Tile tile, Tile next)
+        : rows(tile.in(cache)), next_rows(next.in(cache)), width(cache->ne[0]), stride(cache->nb[1]) {}
 
     INLINE Floats at(int key, int64_t column) const { return widen_halves(rows + key * stride + 2 * column); }
 
-    // Asks for some columns of the same key in the next block.
+    // Asks for some columns of the same key in the next tile.
     INLINE void ask_for_next(int key, int64_t column, int64_t count) const {
         for (int64_t i = 0; i < count; i += 32) {
-            __builtin_prefetch(rows + (key + block) * stride + 2 * (column + i), 0, 2);
+            __builtin_prefetch(next_rows + key * stride + 2 * (column + i), 0, 2);
         }
     }
 };
@@ -201,18 +208,21 @@ INLINE void attend_block(const ggml_tensor *node, int64_t first_key, Quad *quads
         seeing[seen] = four, viewers[seen] = four->viewers(first_key);
         seen += viewers[seen] != 0;
     }
-    for (int i = 0; i < seen; i++) {
-        const int64_t head = seeing[i]->head;
-        const bool first = i == 0 || seeing[i - 1]->head != head, last = i == seen - 1 || seeing[i + 1]->head != head;
-        if (first && last && k->type == GGML_TYPE_F16 && v->type == GGML_TYPE_F16) {
-            seeing[i]->attend(viewers[i], first_key, InPlace(k, first_key, head), InPlace(v, first_key, head));
+    for (int i = 0, end = 0; i < seen; i = end) {
+        const Tile tile = {first_key, seeing[i]->head};
+        while (end < seen && seeing[end]->head == tile.head) {
+            end++;
+        }
+        const Tile next = end < seen ? Tile{first_key, seeing[end]->head} : Tile{first_key + block, seeing[0]->head};
+        if (end - i == 1 && k->type == GGML_TYPE_F16 && v->type == GGML_TYPE_F16) {
+            seeing[i]->attend(viewers[i], first_key, InPlace(k, tile, next), InPlace(v, tile, next));
             continue;
         }
-        if (first) {
-            keys.fill(k, first_key, head);
-            values.fill(v, first_key, head);
+        keys.fill(k, tile, next);
+        values.fill(v, tile, next);
+        for (; i < end; i++) {
+            seeing[i]->attend(viewers[i], first_key, keys, values);
         }
-        seeing[i]->attend(viewers[i], first_key, keys, values);
     }
 }
 
