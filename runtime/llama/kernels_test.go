@@ -31,7 +31,7 @@ func logitsOf(t *testing.T, path string, ours *kernels.Set, options ContextOptio
 	}
 	defer context.Close()
 	random, lengths := rand.New(rand.NewPCG(1, 1)), [2]int{}
-	for _, size := range []int{1, 2, 3, 4, 5, 6, 7, 8, 9, 75, 1, 70} {
+	for _, size := range []int{1, 2, 3, 4, 5, 6, 7, 8, 9, 75, 1, 1, 1, 70} { // a repeated size reuses the graph
 		batch := make([]runtime.Input, size)
 		for i := range batch {
 			slot := (size + 3*i/size) % 2
