@@ -40,6 +40,7 @@ func (s *session) takeTurns(m metric, prepareServer func() error) error {
 		return fmt.Errorf("the bare loop: %w", err)
 	}
 	defer stop()
+	s.reseed(m.work) // or the second series would find the first one's prompts cached
 	sides := []struct {
 		name            string
 		speed           func() (float64, error)
