@@ -72,6 +72,15 @@ struct InPlace {
     }
 };
 
+// View is what a quad sees of a block, with a bit for each query that sees anything and for each key that is seen.
+struct View {
+    uint32_t queries, keys;
+
+    // These bound the keys that are seen, of which there must be some.
+    INLINE int begin() const { return __builtin_ctz(keys); }
+    INLINE int end() const { return block - __builtin_clz(keys); }
+};
+
 // Quad is the running softmax of four queries.
 struct Quad {
     Floats totals[quad]; // of the weights so far, spread over the lanes
@@ -82,19 +91,19 @@ struct Quad {
     int64_t head;          // of the cache
     int live;              // the queries in use; the others repeat the last
 
-    // Returns a bit for each query that sees any key of a block.
-    INLINE unsigned viewers(int64_t first_key) const {
-        unsigned bits = 0;
+    INLINE View view_of(int64_t first_key) const {
+        View view = {};
         for (int q = 0; q < live; q++) {
-            bits |= any_half_but(hidden, masks[q] + first_key) << q;
+            const uint32_t keys = halves_but(hidden, masks[q] + first_key);
+            view.queries |= (keys != 0) << q, view.keys |= keys;
         }
-        return bits;
+        return view;
     }
 
     // Scores so many queries, from the first on. The fewer they are, the more keys go abreast.
-    template <int count, typename Rows> INLINE void score(int first, const Rows &keys, float (&scores)[count][block]) const {
+    template <int count, typename Rows> INLINE void score(int first, View view, const Rows &keys, float (&scores)[count][block]) const {
         constexpr int abreast = lanes / count;
-        for (int key = 0; key < block; key += abreast) {
+        for (int key = view.begin() / abreast * abreast; key < view.end(); key += abreast) {
             UNROLL for (int j = 0; j < abreast; j++) { keys.ask_for_next(key + j, 0, keys.width); }
             Floats dots[lanes] = {};
             for (int64_t i = 0; i < keys.width; i += lanes) {
@@ -140,13 +149,13 @@ struct Quad {
 
     // Adds the weighted values to so many vectors of each sum, from a column on.
     template <int vectors, int count, typename Rows>
-    INLINE void mix(int first, const Rows &values, int64_t column, const float (&weights)[count][block]) {
+    INLINE void mix(int first, View view, const Rows &values, int64_t column, const float (&weights)[count][block]) {
         float *const corner = sums + first * values.width + column;
         Floats mixed[count][vectors];
         UNROLL for (int i = 0; i < count * vectors; i++) {
             mixed[i / vectors][i % vectors] = load(corner + i / vectors * values.width + lanes * (i % vectors));
         }
-        for (int key = 0; key < block; key++) {
+        for (int key = view.begin(); key < view.end(); key++) {
             values.ask_for_next(key, column, vectors * lanes);
             Floats v[vectors];
             UNROLL for (int j = 0; j < vectors; j++) { v[j] = values.at(key, column + lanes * j); }
@@ -160,26 +169,26 @@ struct Quad {
         }
     }
 
-    template <int count, typename Rows> void attend_with(int first, int64_t first_key, const Rows keys, const Rows values) {
+    template <int count, typename Rows> void attend_with(int first, View view, int64_t first_key, const Rows keys, const Rows values) {
         constexpr int abreast = lanes / count;
-        alignas(64) float weights[count][block];
-        score(first, keys, weights);
+        alignas(64) float weights[count][block] = {};
+        score(first, view, keys, weights);
         UNROLL for (int q = 0; q < count; q++) { weigh(first + q, first_key, values.width, weights[q]); }
         int64_t column = 0;
         for (; column + abreast * lanes <= values.width; column += abreast * lanes) {
-            mix<abreast>(first, values, column, weights);
+            mix<abreast>(first, view, values, column, weights);
         }
         for (; column < values.width; column += lanes) {
-            mix<1>(first, values, column, weights);
+            mix<1>(first, view, values, column, weights);
         }
     }
 
     // Takes in one block. A pair of queries that sees none of it is left out.
-    template <typename Rows> INLINE void attend(unsigned viewers, int64_t first_key, const Rows &keys, const Rows &values) {
-        if (viewers & 3 && viewers & 12) {
-            attend_with<quad>(0, first_key, keys, values);
+    template <typename Rows> INLINE void attend(View view, int64_t first_key, const Rows &keys, const Rows &values) {
+        if (view.queries & 3 && view.queries & 12) {
+            attend_with<quad>(0, view, first_key, keys, values);
         } else {
-            attend_with<2>(viewers & 3 ? 0 : 2, first_key, keys, values);
+            attend_with<2>(view.queries & 3 ? 0 : 2, view, first_key, keys, values);
         }
     }
 
@@ -198,15 +207,18 @@ INLINE int64_t quads_per_head(const ggml_tensor *node) {
     return (node->src[0]->ne[1] * node->src[0]->ne[2] / node->src[1]->ne[2] + quad - 1) / quad;
 }
 
-// Shows one block of the cache to the quads that see it.
-INLINE void attend_block(const ggml_tensor *node, int64_t first_key, Quad *quads, int64_t count, Widened keys, Widened values) {
+// Shows one block of the cache to the quads that see it. Quads that are a head apart have the same masks.
+INLINE void attend_block(const ggml_tensor *node, int64_t first_key, Quad *quads, int64_t count, int64_t per_head, Widened keys,
+                         Widened values) {
     const ggml_tensor *k = node->src[1], *v = node->src[2];
+    View all[max_quads], views[max_quads];
     Quad *seeing[max_quads];
-    unsigned viewers[max_quads];
     int seen = 0;
-    for (Quad *four = quads; four < quads + count; four++) {
-        seeing[seen] = four, viewers[seen] = four->viewers(first_key);
-        seen += viewers[seen] != 0;
+    for (int i = 0; i < count && (i < per_head || seen > 0); i++) {
+        all[i] = i < per_head ? quads[i].view_of(first_key) : all[i - per_head];
+        if (all[i].keys) {
+            seeing[seen] = quads + i, views[seen++] = all[i];
+        }
     }
     for (int i = 0, end = 0; i < seen; i = end) {
         const Tile tile = {first_key, seeing[i]->head};
@@ -215,13 +227,13 @@ INLINE void attend_block(const ggml_tensor *node, int64_t first_key, Quad *quads
         }
         const Tile next = end < seen ? Tile{first_key, seeing[end]->head} : Tile{first_key + block, seeing[0]->head};
         if (end - i == 1 && k->type == GGML_TYPE_F16 && v->type == GGML_TYPE_F16) {
-            seeing[i]->attend(viewers[i], first_key, InPlace(k, tile, next), InPlace(v, tile, next));
+            seeing[i]->attend(views[i], first_key, InPlace(k, tile, next), InPlace(v, tile, next));
             continue;
         }
         keys.fill(k, tile, next);
         values.fill(v, tile, next);
         for (; i < end; i++) {
-            seeing[i]->attend(viewers[i], first_key, keys, values);
+            seeing[i]->attend(views[i], first_key, keys, values);
         }
     }
 }
@@ -254,7 +266,7 @@ void run_quads(const ggml_tensor *node, int64_t first_quad, int64_t count) {
         }
     }
     for (int64_t first_key = 0; first_key < k->ne[1]; first_key += block) {
-        attend_block(node, first_key, quads, count, {keys, key_width}, {values, width});
+        attend_block(node, first_key, quads, count, per_head, {keys, key_width}, {values, width});
     }
     for (int64_t i = 0; i < count; i++) {
         quads[i].finish(width);

@@ -36,9 +36,10 @@ INLINE float largest_of(Floats v) {
 INLINE bool any_above(Floats v, float limit) { return _mm256_movemask_ps(_mm256_cmp_ps(v, splat(limit), _CMP_GT_OQ)); }
 INLINE Floats zero_up_to(float limit, Floats x, Floats v) { return _mm256_and_ps(_mm256_cmp_ps(x, splat(limit), _CMP_NLE_UQ), v); }
 
-INLINE bool any_half_but(uint16_t bits, const uint16_t *halves) {
-    __m256i same = _mm256_set1_epi16(short(bits)), other = (load32(halves) ^ same) | (load32(halves + 16) ^ same);
-    return !_mm256_testz_si256(other, other);
+INLINE uint32_t halves_but(uint16_t bits, const uint16_t *halves) {
+    __m256i same = _mm256_set1_epi16(short(bits));
+    __m256i equal = _mm256_packs_epi16(_mm256_cmpeq_epi16(load32(halves), same), _mm256_cmpeq_epi16(load32(halves + 16), same));
+    return ~_mm256_movemask_epi8(_mm256_permute4x64_epi64(equal, 0xd8));
 }
 
 INLINE Floats sum_each(Floats (&v)[lanes]) {

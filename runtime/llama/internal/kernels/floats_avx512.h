@@ -23,8 +23,8 @@ INLINE Floats zero_up_to(float limit, Floats x, Floats v) {
     return _mm512_maskz_mov_ps(_mm512_cmp_ps_mask(x, splat(limit), _CMP_NLE_UQ), v);
 }
 
-// Reports whether any of 32 halves has other bits than these.
-INLINE bool any_half_but(uint16_t bits, const uint16_t *halves) {
+// Returns a bit for each of 32 halves, which is set if it has other bits than these.
+INLINE uint32_t halves_but(uint16_t bits, const uint16_t *halves) {
     return _mm512_cmpneq_epi16_mask(_mm512_loadu_si512(halves), _mm512_set1_epi16(short(bits)));
 }
 
