@@ -73,11 +73,11 @@ test: build
 	go test -timeout 30m ./...
 
 e2e:
-	go test -timeout 30m ./internal/e2e/... ./runtime/llama/...
+	go test -timeout 30m ./test/e2e/... ./runtime/llama/...
 
 # Two servers behind HAProxy, which must be installed.
 replicas: build
-	go test -count=1 -v ./build/replicas -server "$$(cd '$(BIN)' && pwd)/server"
+	go test -count=1 -v ./test/replicas -server "$$(cd '$(BIN)' && pwd)/server"
 
 race:
 	go test -race -short -timeout 30m ./...
@@ -90,8 +90,8 @@ $(LINTER):
 	CGO_ENABLED=0 GOBIN=$(abspath $(dir $@)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
 bench: build
-	go build -o '$(BIN)/bare' ./internal/bench/bare
-	go run ./internal/bench --server '$(BIN)/server' --bare '$(BIN)/bare' $(ARGS)
+	go build -o '$(BIN)/bare' ./test/bench/bare
+	go run ./test/bench --server '$(BIN)/server' --bare '$(BIN)/bare' $(ARGS)
 
 clean:
 	rm -rf bin dist

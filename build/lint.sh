@@ -23,7 +23,7 @@ if [ "$(cat "$tools/installed" 2>/dev/null)" != "$conda $npm $pip" ]; then
 	echo "$conda $npm $pip" >"$tools/installed"
 fi
 
-shellcheck .ci/run build/*.sh internal/e2e/*.sh api/internal/page/*.sh
+shellcheck .ci/run build/*.sh test/e2e/*.sh api/internal/page/*.sh
 
 for dockerfile in Dockerfile*; do
 	# The linter's status ignores warnings.

@@ -11,8 +11,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"verbatim/internal/gguf"
 	"verbatim/models/internal/convert"
-	"verbatim/models/internal/header"
 	"verbatim/models/internal/hub"
 )
 
@@ -109,8 +109,8 @@ func incomplete(file string) bool {
 	if stat, err := os.Stat(file); err != nil || stat.Size() == 0 {
 		return true
 	}
-	_, err := header.Read(file)
-	return errors.Is(err, header.ErrCut)
+	_, err := gguf.Read(file)
+	return errors.Is(err, gguf.ErrCut)
 }
 
 func (f fetcher) download(ctx context.Context, snapshot *hub.Snapshot) (string, error) {

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"math"
 
-	"verbatim/models/internal/header"
+	"verbatim/internal/gguf"
 )
 
 // Kind is what a model is for.
@@ -96,24 +96,24 @@ func fileError(path string, predicate error) error {
 }
 
 // readParts returns the names and headers of all parts of the model that path belongs to.
-func readParts(path string) ([]string, []*header.File, error) {
-	named, err := header.Read(path)
+func readParts(path string) ([]string, []*gguf.File, error) {
+	named, err := gguf.Read(path)
 	if err != nil {
 		return nil, nil, fileError(path, err)
 	}
 	count, _ := named.Int("split.count")
 	if count <= 1 {
-		return []string{path}, []*header.File{named}, nil
+		return []string{path}, []*gguf.File{named}, nil
 	}
-	files := header.Parts(path)
+	files := gguf.Parts(path)
 	if int64(len(files)) != count {
 		return nil, nil, fileError(path, fmt.Errorf(
 			"is one of %d parts, whose names must end like -00001-of-%05d.gguf", count, count))
 	}
-	parts := make([]*header.File, count)
+	parts := make([]*gguf.File, count)
 	for i, file := range files {
 		if parts[i] = named; file != path {
-			if parts[i], err = header.Read(file); err != nil {
+			if parts[i], err = gguf.Read(file); err != nil {
 				return nil, nil, fileError(file, fmt.Errorf("(part %d of %d) %w", i+1, count, err))
 			}
 		}
@@ -124,7 +124,7 @@ func readParts(path string) ([]string, []*header.File, error) {
 	return files, parts, nil
 }
 
-func describe(parts []*header.File) (*Info, error) {
+func describe(parts []*gguf.File) (*Info, error) {
 	meta := parts[0].Metadata
 	shape := shape{meta, meta.Text("general.architecture")}
 	switch {
@@ -157,7 +157,7 @@ func describe(parts []*header.File) (*Info, error) {
 	}, nil
 }
 
-func listTensors(parts []*header.File) (sizes map[string]int64, size int64, err error) {
+func listTensors(parts []*gguf.File) (sizes map[string]int64, size int64, err error) {
 	sizes = map[string]int64{}
 	for _, part := range parts {
 		for _, tensor := range part.Tensors {
@@ -174,7 +174,7 @@ func listTensors(parts []*header.File) (sizes map[string]int64, size int64, err 
 	return sizes, size, nil
 }
 
-func bytesByType(parts []*header.File) map[string]int64 {
+func bytesByType(parts []*gguf.File) map[string]int64 {
 	sizes := map[string]int64{}
 	for _, part := range parts {
 		for _, tensor := range part.Tensors {
@@ -184,7 +184,7 @@ func bytesByType(parts []*header.File) map[string]int64 {
 	return sizes
 }
 
-func readSampling(meta header.Metadata) Sampling {
+func readSampling(meta gguf.Metadata) Sampling {
 	const tiny = math.SmallestNonzeroFloat32
 	return Sampling{
 		Temperature:   recommended[float32](meta, "temp", 0, math.MaxFloat32),
@@ -196,7 +196,7 @@ func readSampling(meta header.Metadata) Sampling {
 	}
 }
 
-func recommended[T int | float32](meta header.Metadata, name string, low, high float64) *T {
+func recommended[T int | float32](meta gguf.Metadata, name string, low, high float64) *T {
 	if value, ok := meta.Float("general.sampling." + name); ok && value >= low && value <= high {
 		return new(T(value))
 	}

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"verbatim/models/internal/header"
+	"verbatim/internal/gguf"
 )
 
 var (
@@ -70,7 +70,7 @@ func variants(files []string) []variant {
 		if seen[file] || path.Ext(base) != ".gguf" || strings.Contains(base, "mmproj") {
 			continue
 		}
-		v := variant{parts: header.Parts(file)}
+		v := variant{parts: gguf.Parts(file)}
 		for _, part := range v.parts {
 			seen[part] = true
 		}

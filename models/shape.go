@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"verbatim/models/internal/header"
+	"verbatim/internal/gguf"
 )
 
 // The engine's own limits on layers and experts, and bounds far above any real model for the rest.
@@ -38,7 +38,7 @@ var (
 
 // shape reads the metadata that stands under an architecture's name.
 type shape struct {
-	meta         header.Metadata
+	meta         gguf.Metadata
 	architecture string
 }
 
@@ -150,7 +150,7 @@ func (s shape) checkPerLayer() error {
 	layers := s.number("block_count", 0)
 	for _, name := range []string{"attention.head_count", "attention.head_count_kv", "feed_forward_length"} {
 		value := s.meta[s.key(name)]
-		if value.IsArray && (int64(value.Len) != layers || value.Type != header.Int32 && value.Type != header.Uint32) {
+		if value.IsArray && (int64(value.Len) != layers || value.Type != gguf.Int32 && value.Type != gguf.Uint32) {
 			return fmt.Errorf("%.80q is not one integer for each of %d layers", s.key(name), layers)
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"math"
 	"slices"
 
-	"verbatim/models/internal/header"
+	"verbatim/internal/gguf"
 )
 
 const (
@@ -32,7 +32,7 @@ var defaultSpecials = map[string]map[string]int64{
 	"bert":   {"bos": 101, "unknown": 100, "seperator": 102}, //nolint:misspell // GGUF's spelling
 }
 
-func controlTokens(meta header.Metadata) []int32 {
+func controlTokens(meta gguf.Metadata) []int32 {
 	var ids []int32
 	for id, kind := range meta[tokenTypesKey].Ints() {
 		if kind == tokenControl || kind == tokenUnknown {
@@ -43,27 +43,27 @@ func controlTokens(meta header.Metadata) []int32 {
 }
 
 // checkVocabulary refuses a vocabulary on which the engine would abort or read out of bounds.
-func checkVocabulary(meta header.Metadata) error {
+func checkVocabulary(meta gguf.Metadata) error {
 	tokens := meta[tokensKey]
 	model := meta.Text(tokenizerKey)
 	if !tokens.IsArray || len(tokens.Strings) == 0 || model == "none" || model == "no_vocab" {
 		return errors.New("it has no vocabulary")
 	}
-	if merges, ok := meta["tokenizer.ggml.merges"]; ok && (!merges.IsArray || merges.Type != header.String) {
+	if merges, ok := meta["tokenizer.ggml.merges"]; ok && (!merges.IsArray || merges.Type != gguf.String) {
 		return errors.New("tokenizer.ggml.merges is not an array of strings")
 	}
 	if model == "bert" && slices.Contains(meta[tokenTypesKey].Ints(), tokenByte) {
 		return errors.New("its WordPiece vocabulary has byte tokens")
 	}
 	return cmp.Or(
-		checkPerToken(meta, tokenTypesKey, header.Int32, header.Uint32),
-		checkPerToken(meta, "tokenizer.ggml.scores", header.Float32, header.Int32),
+		checkPerToken(meta, tokenTypesKey, gguf.Int32, gguf.Uint32),
+		checkPerToken(meta, "tokenizer.ggml.scores", gguf.Float32, gguf.Int32),
 		checkSpecials(meta),
 		checkDistinct(tokens.Strings),
 	)
 }
 
-func checkPerToken(meta header.Metadata, key string, types ...header.Type) error {
+func checkPerToken(meta gguf.Metadata, key string, types ...gguf.ValueType) error {
 	value, ok := meta[key]
 	switch size := meta[tokensKey].Len; {
 	case !ok:
@@ -78,7 +78,7 @@ func checkPerToken(meta header.Metadata, key string, types ...header.Type) error
 
 // checkSpecials checks the ids that the engine adds to prompts or stops at. Real files have stray
 // values for the others, such as padding, and the engine ignores those.
-func checkSpecials(meta header.Metadata) error {
+func checkSpecials(meta gguf.Metadata) error {
 	model, size := meta.Text(tokenizerKey), int64(meta[tokensKey].Len)
 	defaults, known := defaultSpecials[model]
 	for _, name := range []string{"bos", "eos", "unknown", "seperator"} { //nolint:misspell // GGUF's spelling

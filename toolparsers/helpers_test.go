@@ -11,7 +11,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"verbatim/internal/prompt"
+	"verbatim/internal/chat/prompt"
 	tp "verbatim/toolparsers"
 )
 

@@ -14,8 +14,8 @@ import (
 	"strings"
 
 	"verbatim/internal/chat"
+	"verbatim/internal/chat/prompt"
 	"verbatim/internal/machine"
-	"verbatim/internal/prompt"
 	"verbatim/models"
 	"verbatim/runtime"
 	"verbatim/runtime/llama"

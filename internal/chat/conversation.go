@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"verbatim/internal/prompt"
+	"verbatim/internal/chat/prompt"
 	"verbatim/toolparsers"
 )
 

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"verbatim/internal/vocab"
 	"verbatim/runtime"
+	"verbatim/tokenizer/vocab"
 )
 
 func TestLinkCalls(t *testing.T) {

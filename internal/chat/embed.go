@@ -6,7 +6,7 @@ import (
 	"math"
 	"strings"
 
-	"verbatim/internal/vocab"
+	"verbatim/tokenizer/vocab"
 )
 
 // MaxInputs bounds the texts of one request to embed or rerank.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"verbatim/internal/vocab"
+	"verbatim/tokenizer/vocab"
 )
 
 // fakeEmbedder takes two inputs a batch. An input's vector is its length, 4 and 12.

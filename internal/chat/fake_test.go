@@ -9,9 +9,9 @@ import (
 
 	"go.uber.org/goleak"
 
-	"verbatim/internal/prompt"
-	"verbatim/internal/vocab"
+	"verbatim/internal/chat/prompt"
 	"verbatim/runtime"
+	"verbatim/tokenizer/vocab"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

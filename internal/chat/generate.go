@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"strings"
 
-	"verbatim/internal/constraint"
-	"verbatim/internal/vocab"
+	"verbatim/internal/chat/constraint"
 	"verbatim/runtime"
+	"verbatim/tokenizer/vocab"
 	"verbatim/toolparsers"
 )
 

@@ -5,7 +5,7 @@ package chat
 import (
 	"encoding/json"
 
-	"verbatim/internal/constraint"
+	"verbatim/internal/chat/constraint"
 	"verbatim/toolparsers"
 )
 

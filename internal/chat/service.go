@@ -7,10 +7,10 @@ import (
 	"sync"
 	"time"
 
-	"verbatim/internal/constraint"
-	"verbatim/internal/prompt"
-	"verbatim/internal/vocab"
+	"verbatim/internal/chat/constraint"
+	"verbatim/internal/chat/prompt"
 	"verbatim/runtime"
+	"verbatim/tokenizer/vocab"
 	"verbatim/toolparsers"
 )
 

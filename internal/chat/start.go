@@ -6,7 +6,7 @@ import (
 	"math/rand/v2"
 	"strings"
 
-	"verbatim/internal/constraint"
+	"verbatim/internal/chat/constraint"
 	"verbatim/runtime"
 	"verbatim/tokenizer"
 	"verbatim/toolparsers"

@@ -1,4 +1,3 @@
-// Package gguf writes GGUF files, for the model converter and for test models.
 package gguf
 
 import (
@@ -11,8 +10,8 @@ import (
 )
 
 const (
-	version   = 3
-	alignment = 32
+	version          = 3
+	defaultAlignment = 32
 )
 
 // Type is ggml's number for the way that a tensor stores its weights.
@@ -96,7 +95,7 @@ func Write(w io.Writer, fields []Field, tensors []Tensor) error {
 	return out.Flush()
 }
 
-func padding(size int) int { return -size & (alignment - 1) }
+func padding(size int) int { return -size & (defaultAlignment - 1) }
 
 func writeAligned(w io.Writer, data []byte) error {
 	if _, err := w.Write(data); err != nil {
@@ -107,7 +106,7 @@ func writeAligned(w io.Writer, data []byte) error {
 }
 
 func encodeHeader(fields []Field, tensors []Tensor) ([]byte, error) {
-	header := bytes.NewBufferString("GGUF")
+	header := bytes.NewBufferString(magic)
 	put(header, uint32(version), uint64(len(tensors)), uint64(len(fields)))
 	for _, field := range fields {
 		code, count := describe(field.Value)
@@ -117,7 +116,7 @@ func encodeHeader(fields []Field, tensors []Tensor) ([]byte, error) {
 		case count == scalar:
 			put(header, field.Key, code, field.Value)
 		default:
-			put(header, field.Key, codeArray, code, uint64(count), field.Value)
+			put(header, field.Key, array, code, uint64(count), field.Value)
 		}
 	}
 	offset := 0
@@ -132,42 +131,34 @@ func encodeHeader(fields []Field, tensors []Tensor) ([]byte, error) {
 	return header.Bytes(), nil
 }
 
-// GGUF's numbers for the types of metadata values.
 const (
-	codeUint32 uint32 = iota + 4
-	codeInt32
-	codeFloat32
-	codeBool
-	codeString
-	codeArray
-	unsupported
+	unsupported = ^ValueType(0)
+	scalar      = -1 // the count of a value that is no array
 )
 
-const scalar = -1
-
 // describe returns the type code of a value or of its elements, and their count.
-func describe(value any) (code uint32, count int) {
+func describe(value any) (code ValueType, count int) {
 	switch v := value.(type) {
 	case uint32:
-		return codeUint32, scalar
+		return Uint32, scalar
 	case int32:
-		return codeInt32, scalar
+		return Int32, scalar
 	case float32:
-		return codeFloat32, scalar
+		return Float32, scalar
 	case bool:
-		return codeBool, scalar
+		return Bool, scalar
 	case string:
-		return codeString, scalar
+		return String, scalar
 	case []uint32:
-		return codeUint32, len(v)
+		return Uint32, len(v)
 	case []int32:
-		return codeInt32, len(v)
+		return Int32, len(v)
 	case []float32:
-		return codeFloat32, len(v)
+		return Float32, len(v)
 	case []bool:
-		return codeBool, len(v)
+		return Bool, len(v)
 	case []string:
-		return codeString, len(v)
+		return String, len(v)
 	default:
 		return unsupported, scalar
 	}

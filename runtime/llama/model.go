@@ -10,8 +10,8 @@ import (
 	"regexp"
 	"unsafe"
 
-	"verbatim/internal/vocab"
 	"verbatim/runtime/llama/internal/kernels"
+	"verbatim/tokenizer/vocab"
 )
 
 // ModelOptions say how a model is loaded.

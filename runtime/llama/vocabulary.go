@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
-	"verbatim/internal/vocab"
+	"verbatim/tokenizer/vocab"
 )
 
 func (m *Model) readVocabulary(controlTokens []int32) (*vocab.Vocabulary, error) {

@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"verbatim/internal/testmodel"
-	"verbatim/internal/vocab"
 	"verbatim/models"
+	"verbatim/tokenizer/vocab"
 )
 
 const sharedVocabularies = "../../../shared/vocab/ggml-vocab-"

@@ -4,7 +4,7 @@ set -eu
 
 root=$(CDPATH='' cd -- "$(dirname -- "$0")/../../.." && pwd)
 page=api/internal/page
-tests=internal/e2e/testdata/page
+tests=test/e2e/testdata/page
 mkdir -p "$root/.cache/page-lint"
 cd "$root/.cache/page-lint"
 

@@ -4,7 +4,7 @@
 set -eu
 cd "$(dirname "$0")/../.."
 
-requirements=internal/e2e/testdata/requirements
+requirements=test/e2e/testdata/requirements
 tools=.cache/python/lint
 wanted=$(cat "$requirements"/*.txt)
 if [ ! -x "$tools/bin/python" ] || [ "$wanted" != "$(cat "$tools/installed.txt" 2>/dev/null)" ]; then

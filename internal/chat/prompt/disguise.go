@@ -9,7 +9,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"verbatim/internal/vocab"
+	"verbatim/tokenizer/vocab"
 	"verbatim/toolparsers"
 )
 

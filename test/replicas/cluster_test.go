@@ -51,7 +51,7 @@ func newCluster(t *testing.T) *cluster {
 		c.startReplica(t, name)
 		waitFor(t, name, func() bool { return healthy("http://" + c.addresses[name]) })
 	}
-	balancer := exec.Command("haproxy", "-db", "-f", "haproxy.cfg")
+	balancer := exec.Command("haproxy", "-db", "-f", "../../build/replicas/haproxy.cfg")
 	balancer.Env = append(os.Environ(), "REPLICA_0="+free[0], "REPLICA_1="+free[1], "LISTEN="+free[2])
 	start(t, balancer)
 	waitFor(t, "HAProxy", func() bool { return healthy(c.url) })

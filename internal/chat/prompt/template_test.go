@@ -17,7 +17,7 @@ import (
 	"verbatim/toolparsers"
 )
 
-const sharedTemplates = "../../../shared/templates"
+const sharedTemplates = "../../../../shared/templates"
 
 // differing are the templates that the library renders otherwise than Python's jinja2. docs/architecture.md says how.
 var differing = []string{

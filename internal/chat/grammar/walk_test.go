@@ -11,7 +11,7 @@ import (
 	"sync"
 	"testing"
 
-	"verbatim/internal/grammar/grammartest"
+	"verbatim/internal/chat/grammar/grammartest"
 )
 
 var schemaCount = flag.Int("schemas", 300, "the number of random schemas to try")

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"sync"
 
-	"verbatim/internal/grammar"
+	"verbatim/internal/chat/grammar"
 	"verbatim/tokenizer"
 	"verbatim/toolparsers"
 )

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"verbatim/internal/vocab"
+	"verbatim/tokenizer/vocab"
 	"verbatim/toolparsers"
 )
 

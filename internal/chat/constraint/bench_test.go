@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"verbatim/internal/grammar/grammartest"
+	"verbatim/internal/chat/grammar/grammartest"
 	"verbatim/toolparsers"
 )
 

@@ -1,16 +1,16 @@
-package header
+package gguf
 
 import (
 	"encoding/binary"
 	"math"
 )
 
-// Type is GGUF's number for the type of a metadata value.
-type Type uint32
+// ValueType is GGUF's number for the type of a metadata value.
+type ValueType uint32
 
 // The types of metadata values.
 const (
-	Uint8 Type = iota
+	Uint8 ValueType = iota
 	Int8
 	Uint16
 	Int16
@@ -25,13 +25,13 @@ const (
 	Float64
 )
 
-var widths = map[Type]uint64{
+var widths = map[ValueType]uint64{
 	Uint8: 1, Int8: 1, Bool: 1, Uint16: 2, Int16: 2, Uint32: 4, Int32: 4, Float32: 4, Uint64: 8, Int64: 8, Float64: 8,
 }
 
 // Value is a scalar, held as one element, or an array.
 type Value struct {
-	Type    Type // of the elements
+	Type    ValueType // of the elements
 	IsArray bool
 	Len     int
 	Strings []string // nil for the merges, which are long and of use only to the engine
@@ -93,9 +93,9 @@ func (m Metadata) Float(key string) (float64, bool) {
 }
 
 func (r *reader) value(key string) Value {
-	v := Value{Type: Type(r.uint(4)), Len: 1}
+	v := Value{Type: ValueType(r.uint(4)), Len: 1}
 	if v.Type == array {
-		v.IsArray, v.Type = true, Type(r.uint(4))
+		v.IsArray, v.Type = true, ValueType(r.uint(4))
 		limit := uint64(maxValueBytes)
 		if v.Type == String {
 			limit = maxStrings

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"verbatim/internal/grammar"
+	"verbatim/internal/chat/grammar"
 	"verbatim/toolparsers"
 )
 

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"verbatim/internal/grammar/grammartest"
+	"verbatim/internal/chat/grammar/grammartest"
 	"verbatim/toolparsers"
 )
 

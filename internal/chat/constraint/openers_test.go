@@ -13,7 +13,7 @@ import (
 	"strings"
 	"testing"
 
-	"verbatim/internal/grammar/grammartest"
+	"verbatim/internal/chat/grammar/grammartest"
 	"verbatim/toolparsers"
 )
 
@@ -191,7 +191,7 @@ func TestEverySpellingStaysACall(t *testing.T) {
 
 func readJSON[T any](t *testing.T, pattern string) (values []T) {
 	t.Helper()
-	paths, _ := filepath.Glob("../../toolparsers/testdata/" + pattern)
+	paths, _ := filepath.Glob("../../../toolparsers/testdata/" + pattern)
 	for _, path := range paths {
 		text, err := os.ReadFile(path)
 		for decoder := json.NewDecoder(bytes.NewReader(text)); err == nil && decoder.More(); {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"verbatim/internal/grammar/grammartest"
+	"verbatim/internal/chat/grammar/grammartest"
 )
 
 // documents lists schemas with texts that they accept and refuse, separated by " | ".

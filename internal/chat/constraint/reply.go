@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"verbatim/internal/grammar"
+	"verbatim/internal/chat/grammar"
 	"verbatim/toolparsers"
 )
 

@@ -1,8 +1,8 @@
-// Package header reads the metadata and the tensor directory of one GGUF file.
+// Package gguf reads the metadata and the tensor directory of GGUF files, and writes whole files.
 //
-// It takes only the sizes of tensor types from gguf-parser-go. That library's reader trims the white space
-// around every string, which would change chat templates and make distinct tokens look the same.
-package header
+// The reader takes only the sizes of tensor types from gguf-parser-go. That library's own trims the white
+// space around every string, which would change chat templates and make distinct tokens look the same.
+package gguf
 
 import (
 	"bufio"
@@ -26,19 +26,17 @@ const (
 	maxDimensions  = 4
 )
 
-const defaultAlignment = 32
-
 // ErrCut marks a file that ends too early.
 var ErrCut = errors.New("is cut short")
 
 // File is the header of a GGUF file whose tensors all lie within it.
 type File struct {
 	Metadata
-	Tensors []Tensor
+	Tensors []TensorInfo
 }
 
-// Tensor is one entry of the tensor directory.
-type Tensor struct {
+// TensorInfo is one entry of the tensor directory.
+type TensorInfo struct {
 	Name   string
 	Type   string // as ggml names it, such as Q4_K
 	Bytes  int64
@@ -187,8 +185,8 @@ func (r *reader) file() (*File, error) {
 	return f, nil
 }
 
-func (r *reader) tensor() Tensor {
-	t := Tensor{Name: r.string()}
+func (r *reader) tensor() TensorInfo {
+	t := TensorInfo{Name: r.string()}
 	rank := r.uint(4)
 	if rank > maxDimensions {
 		r.corrupt("tensor %.80q has %d dimensions", t.Name, rank)

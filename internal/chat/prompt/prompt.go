@@ -3,8 +3,8 @@ package prompt
 import (
 	"errors"
 
-	"verbatim/internal/vocab"
 	"verbatim/tokenizer"
+	"verbatim/tokenizer/vocab"
 	"verbatim/toolparsers"
 )
 
