@@ -91,7 +91,8 @@ func Loading(options Options) http.Handler {
 
 func newRouter(options Options, observe func(*gin.Context, *chat.Report)) *gin.Engine {
 	router := gin.New()
-	router.HandleMethodNotAllowed, router.RedirectTrailingSlash = true, false
+	router.HandleMethodNotAllowed = true
+	router.RedirectTrailingSlash = false
 	router.Use(logRequests(cmp.Or(options.Log, slog.Default()), observe), guardSite(options), guardKey(options.APIKeys), wire.LimitBodies())
 	return router
 }

@@ -28,7 +28,8 @@ func withCleanPaths(next http.Handler) http.Handler {
 // of theirs that resolves to loopback, which shows in Host. It answers CORS for the origins that it accepts.
 func guardSite(options Options) gin.HandlerFunc {
 	return func(c *gin.Context) {
-		host, origin := &url.URL{Host: c.Request.Host}, c.GetHeader("Origin")
+		host := &url.URL{Host: c.Request.Host}
+		origin := c.GetHeader("Origin")
 		if options.Loopback && !isLocal(host) && !listed(options.AllowHosts, host.Host, host.Hostname()) {
 			fail(c, &chat.Error{Kind: chat.Forbidden, Message: fmt.Sprintf("The Host header %.200q is not this machine; --allow-host accepts it", host.Host)})
 			return

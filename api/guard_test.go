@@ -27,7 +27,8 @@ func modelless(t *testing.T, options Options) http.Handler {
 func serve(handler http.Handler, method, path string, headers ...string) *httptest.ResponseRecorder {
 	request := httptest.NewRequest(method, "http://localhost:8080"+path, http.NoBody)
 	for pair := range slices.Chunk(headers, 2) {
-		if request.Header.Set(pair[0], pair[1]); pair[0] == "Host" {
+		request.Header.Set(pair[0], pair[1])
+		if pair[0] == "Host" {
 			request.Host = pair[1]
 		}
 	}

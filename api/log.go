@@ -47,7 +47,7 @@ func requestAttributes(c *gin.Context, report *chat.Report) []any {
 	}
 	if report.Completion > 0 {
 		attributes = append(attributes, "first_token", report.Wait().Round(time.Millisecond),
-			"read_per_s", math.Round(report.ReadRate()), "write_per_s", math.Round(10*report.WriteRate())/10)
+			"read_per_s", math.Round(report.PrefillRate()), "write_per_s", math.Round(10*report.DecodeRate())/10)
 	}
 	if report.Err != nil {
 		attributes = append(attributes, "error", report.Err.Kind)

@@ -17,7 +17,7 @@ type metrics struct {
 	registry                       *prometheus.Registry
 	requests, failures             *prometheus.CounterVec
 	promptTokens, completionTokens prometheus.Counter
-	wait, readRate, writeRate      prometheus.Histogram
+	wait, prefillRate, decodeRate  prometheus.Histogram
 }
 
 func newMetrics(service *chat.Service) *metrics {
@@ -38,8 +38,8 @@ func newMetrics(service *chat.Service) *metrics {
 		promptTokens:     counter("prompt_tokens_total", "Prompt tokens of ended requests, cached ones included.").WithLabelValues(),
 		completionTokens: counter("completion_tokens_total", "Tokens generated for ended requests.").WithLabelValues(),
 		wait:             histogram("time_to_first_token_seconds", "Time from a request's arrival to its first token.", 0.01),
-		readRate:         histogram("prompt_tokens_per_second", "A request's uncached prompt tokens over its time to first token.", 1),
-		writeRate:        histogram("completion_tokens_per_second", "A request's rate of tokens after the first.", 0.25),
+		prefillRate:      histogram("prompt_tokens_per_second", "A request's uncached prompt tokens over its time to first token.", 1),
+		decodeRate:       histogram("completion_tokens_per_second", "A request's rate of tokens after the first.", 0.25),
 	}
 }
 
@@ -56,10 +56,10 @@ func (m *metrics) observe(c *gin.Context, report *chat.Report) {
 	m.completionTokens.Add(float64(report.Completion))
 	if report.Completion > 0 {
 		m.wait.Observe(report.Wait().Seconds())
-		m.readRate.Observe(report.ReadRate())
+		m.prefillRate.Observe(report.PrefillRate())
 	}
-	if rate := report.WriteRate(); rate > 0 {
-		m.writeRate.Observe(rate)
+	if rate := report.DecodeRate(); rate > 0 {
+		m.decodeRate.Observe(rate)
 	}
 }
 

@@ -112,8 +112,10 @@ func readParts(path string) ([]string, []*gguf.File, error) {
 	}
 	parts := make([]*gguf.File, count)
 	for i, file := range files {
-		if parts[i] = named; file != path {
-			if parts[i], err = gguf.Read(file); err != nil {
+		parts[i] = named
+		if file != path {
+			parts[i], err = gguf.Read(file)
+			if err != nil {
 				return nil, nil, fileError(file, fmt.Errorf("(part %d of %d) %w", i+1, count, err))
 			}
 		}
@@ -136,7 +138,8 @@ func describe(parts []*gguf.File) (*Info, error) {
 		return nil, errors.New("is a LoRA adapter, not a whole model")
 	}
 	tensors, weightBytes, err := listTensors(parts)
-	if err = cmp.Or(err, shape.check(), checkVocabulary(meta)); err != nil {
+	err = cmp.Or(err, shape.check(), checkVocabulary(meta))
+	if err != nil {
 		return nil, fmt.Errorf("is corrupt: %w", err)
 	}
 	return &Info{

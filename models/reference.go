@@ -49,7 +49,8 @@ func parseReference(text string) (reference, error) {
 		}
 		file = file[len(page[0]):]
 	}
-	if ref.want = cmp.Or(strings.TrimSpace(want), file); strings.EqualFold(ref.want, "latest") {
+	ref.want = cmp.Or(strings.TrimSpace(want), file)
+	if strings.EqualFold(ref.want, "latest") {
 		ref.want = ""
 	}
 	return ref, nil

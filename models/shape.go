@@ -90,7 +90,8 @@ func (s shape) layers(tensors map[string]int64) []Layer {
 	for name, size := range tensors {
 		number, part, _ := strings.Cut(strings.TrimPrefix(name, "blk."), ".")
 		if i, err := strconv.Atoi(number); err == nil && i >= 0 && i < len(layers) {
-			if layers[i].WeightBytes += size; strings.Contains(part, "exps.") {
+			layers[i].WeightBytes += size
+			if strings.Contains(part, "exps.") {
 				layers[i].ExpertBytes += size
 			}
 		}
@@ -184,11 +185,13 @@ func (s shape) headWidth(of string) int64 {
 }
 
 func (s shape) checkExperts() error {
-	experts, used := s.number("expert_count", 0), s.number("expert_used_count", 0)
+	experts := s.number("expert_count", 0)
+	used := s.number("expert_used_count", 0)
 	if used < 0 || used > experts || experts > 0 && used == 0 {
 		return fmt.Errorf("it uses %d of %d experts", used, experts)
 	}
-	groups, usedGroups := s.number("expert_group_count", 0), s.number("expert_group_used_count", 0)
+	groups := s.number("expert_group_count", 0)
+	usedGroups := s.number("expert_group_used_count", 0)
 	if groups > 0 && groups >= experts || groups > 1 && (experts%groups != 0 || usedGroups < 1 || usedGroups >= groups) {
 		return fmt.Errorf("it uses %d of %d groups of %d experts", usedGroups, groups, experts)
 	}

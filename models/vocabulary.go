@@ -79,7 +79,8 @@ func checkPerToken(meta gguf.Metadata, key string, types ...gguf.ValueType) erro
 // checkSpecials checks the ids that the engine adds to prompts or stops at. Real files have stray
 // values for the others, such as padding, and the engine ignores those.
 func checkSpecials(meta gguf.Metadata) error {
-	model, size := meta.Text(tokenizerKey), int64(meta[tokensKey].Len)
+	model := meta.Text(tokenizerKey)
+	size := int64(meta[tokensKey].Len)
 	defaults, known := defaultSpecials[model]
 	for _, name := range []string{"bos", "eos", "unknown", "seperator"} { //nolint:misspell // GGUF's spelling
 		key := "tokenizer.ggml." + name + "_token_id"
@@ -105,7 +106,8 @@ func checkDistinct(tokens []string) error {
 			continue
 		}
 		before := len(seen)
-		if seen[token] = struct{}{}; len(seen) == before {
+		seen[token] = struct{}{}
+		if len(seen) == before {
 			return fmt.Errorf("token %d, %.80q, appears twice in the vocabulary", id, token)
 		}
 	}

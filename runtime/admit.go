@@ -14,7 +14,7 @@ const (
 	// headroom is the cells per running sequence that admission leaves for their replies, so that a sequence
 	// is not preempted as soon as it has started.
 	headroom = 16
-	// worthSharing is the fewest tokens for which a sequence waits until another has read them.
+	// worthSharing is the fewest tokens for which a sequence waits until another has prefilled them.
 	worthSharing = 8
 	// worthStopping is the fewest tokens that those who wait for a shared prefix are spared by ending a chunk there.
 	worthStopping = 64
@@ -76,10 +76,14 @@ func (s *Scheduler) place(q *sequence) placement {
 	if slot == nil {
 		return awaitsPrefix
 	}
-	slot.owner, q.slot, q.passed, q.stops = q, slot, 0, nil
+	slot.owner = q
+	q.slot = slot
+	q.passed = 0
+	q.stops = nil
 	s.running = insertByArrival(s.running, q)
 	if !q.started {
-		q.started, q.cached = true, len(slot.Tokens)
+		q.started = true
+		q.cached = len(slot.Tokens)
 		s.stats.countHit(tier, q.cached)
 	}
 	if s.cache.Rewind != RewindAnywhere {
@@ -88,7 +92,7 @@ func (s *Scheduler) place(q *sequence) placement {
 	return placed
 }
 
-// hasRoom counts idle slots as free, and the unread prompts of running sequences as taken.
+// hasRoom counts idle slots as free, and the pending prompts of running sequences as taken.
 func (s *Scheduler) hasRoom(q *sequence, m match) bool {
 	if len(s.running) == 0 {
 		return true
@@ -103,7 +107,7 @@ func (s *Scheduler) hasRoom(q *sequence, m match) bool {
 	return taken+cellsNeeded(q, m, held) <= s.cache.Cells
 }
 
-// followsLeader reports whether a running sequence is about to read a longer prefix of q than the cache has.
+// followsLeader reports whether a running sequence is about to prefill a longer prefix of q than the cache has.
 func (s *Scheduler) followsLeader(q *sequence, cached int) bool {
 	for _, leader := range s.running {
 		shared := store.CommonLength(leader.tokens, q.wanted())
@@ -118,14 +122,15 @@ func (s *Scheduler) followsLeader(q *sequence, cached int) bool {
 	return false
 }
 
-// checkpointsFor picks the message boundaries at which a prompt gets checkpoints while it is read from start:
+// checkpointsFor picks the message boundaries at which a prompt gets checkpoints while it is prefilled from start:
 // the first ones, where other conversations branch off, and the last ones, where this one goes on.
 func checkpointsFor(boundaries []int, start int) (picked []int) {
 	const first, last = 2, 3
 	previous := start
 	for _, boundary := range boundaries {
 		if boundary >= previous+checkpointGap {
-			picked, previous = append(picked, boundary), boundary
+			picked = append(picked, boundary)
+			previous = boundary
 		}
 	}
 	if len(picked) > first+last {

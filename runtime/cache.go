@@ -2,7 +2,7 @@ package runtime
 
 import "verbatim/runtime/internal/store"
 
-// restoreRatio is about how many tokens can be restored in the time that one is read. A stored sequence is
+// restoreRatio is about how many tokens can be restored in the time that one is prefilled. A stored sequence is
 // fetched only if that saves time.
 const restoreRatio = 32
 
@@ -10,7 +10,8 @@ const restoreRatio = 32
 type cache struct {
 	*pool
 	store *store.Store
-	debt  int // see tidy
+	// wastedAttention counts the cells, over all rows since the last tidying, that no running sequence needed.
+	wastedAttention int
 }
 
 // match is the best place to start a sequence from: a slot, a stored entry, or neither.
@@ -81,7 +82,8 @@ func (c *cache) takeStored(m match) (*slot, store.Tier) {
 	}
 	s := c.vacate()
 	c.makeRoom(len(snapshot.Tokens))
-	if c.restore(s, snapshot); len(s.Tokens) > 0 {
+	c.restore(s, snapshot)
+	if len(s.Tokens) > 0 {
 		c.rewind(s, m.length)
 	}
 	return s, tier

@@ -45,21 +45,22 @@ func (p part) appendInputs(batch []Input) []Input {
 }
 
 func (s *Scheduler) observe(parts []part, took time.Duration) {
-	writers, read, drafted := 0, 0, 0
+	decoders, prefilled, drafted := 0, 0, 0
 	for _, p := range parts {
-		if drafted += len(p.draft); p.writing() {
-			writers++
+		drafted += len(p.draft)
+		if p.decoding() {
+			decoders++
 		} else {
-			read += p.count
+			prefilled += p.count
 		}
 	}
-	s.stats.Read += int64(read)
+	s.stats.Read += int64(prefilled)
 	s.stats.Drafted += int64(drafted)
 	if drafted == 0 {
-		s.pacer.observe(writers, read, took)
+		s.pacer.observe(decoders, prefilled, took)
 	}
-	if read == 0 {
-		s.gains.Observe(writers, drafted, took)
+	if prefilled == 0 {
+		s.draftPlanner.Observe(decoders, drafted, took)
 	}
 }
 

@@ -41,7 +41,8 @@ func hashed(tokens []Token) Token {
 	for _, token := range tokens {
 		hash = (hash ^ uint64(token)) * 0x100000001b3
 	}
-	switch hash >>= 24; {
+	hash >>= 24
+	switch {
 	case hash%97 == 0:
 		return fakeEnd
 	case hash%5 > 0 && len(tokens) > 5:
@@ -90,7 +91,8 @@ func (e *fakeEngine) Decode(batch []Input) error {
 	e.logits, e.batches = map[int][]float32{}, append(e.batches, slices.Clone(batch))
 	for i, input := range batch {
 		e.require(input.Position == len(e.slots[input.Slot]), "position")
-		if e.slots[input.Slot] = append(e.slots[input.Slot], new(input.Token)); input.Logits {
+		e.slots[input.Slot] = append(e.slots[input.Slot], new(input.Token))
+		if input.Logits {
 			e.logits[i] = make([]float32, fakeVocabulary)
 			e.logits[i][e.next(e.tokens(input.Slot))] = 2
 		}

@@ -15,17 +15,17 @@ const (
 
 // pacer sizes prompt chunks from measured step times, so that running streams keep getting tokens.
 type pacer struct {
-	writeStep time.Duration // of a step without prompts
-	perToken  time.Duration // what one more prompt token adds
+	decodeStep time.Duration // of a step without prompts
+	perToken   time.Duration // what one more prompt token adds
 }
 
-func (p *pacer) observe(writers, promptTokens int, took time.Duration) {
+func (p *pacer) observe(decoders, promptTokens int, took time.Duration) {
 	switch {
 	case promptTokens == 0:
-		p.writeStep = blend(p.writeStep, took)
+		p.decodeStep = blend(p.decodeStep, took)
 	case promptTokens >= minChunk:
-		if writers > 0 {
-			took = max(took-p.writeStep, took/2)
+		if decoders > 0 {
+			took = max(took-p.decodeStep, took/2)
 		}
 		p.perToken = blend(p.perToken, max(took/time.Duration(promptTokens), 1))
 	}
@@ -38,11 +38,11 @@ func blend(average, sample time.Duration) time.Duration {
 	return (average + sample) / 2
 }
 
-// rows returns the size of a batch that holds the writers' tokens and a chunk.
-func (p *pacer) rows(writers, batchSize int) int {
+// rows returns the size of a batch that holds a token of each decoding sequence and a chunk.
+func (p *pacer) rows(decoders, batchSize int) int {
 	chunk := minChunk
 	if p.perToken > 0 {
-		chunk = max(chunk, int((max(pause, slowdown*p.writeStep)-p.writeStep)/p.perToken))
+		chunk = max(chunk, int((max(pause, slowdown*p.decodeStep)-p.decodeStep)/p.perToken))
 	}
-	return min(roundUp(writers+chunk, rowGroup), batchSize)
+	return min(roundUp(decoders+chunk, rowGroup), batchSize)
 }

@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// oldestsTurn is how often, in steps, the oldest prompt is read before the shortest.
+	// oldestsTurn is how often, in steps, the oldest prompt is prefilled before the shortest.
 	oldestsTurn = 4
 	// maxScoredRows bounds the logits of one batch, each as large as the vocabulary.
 	maxScoredRows = 128
@@ -18,10 +18,10 @@ const (
 type part struct {
 	*sequence
 	count int     // of its pending tokens
-	draft []Token // guesses at the tokens after those
+	draft []Token // proposed to follow those
 }
 
-// plan chooses the next batch and frees the cells for it. Sequences that are writing get their token first,
+// plan chooses the next batch and frees the cells for it. Sequences that are decoding get their token first,
 // and prompts or drafts fill what is left. Some sequence must be running.
 func (s *Scheduler) plan() []part {
 	rows := 0
@@ -30,22 +30,23 @@ func (s *Scheduler) plan() []part {
 	}
 	s.cache.tidy(rows)
 	for {
-		parts := s.writers()
-		writers := len(parts)
-		if s.cache.makeRoom(max(writers, 1)); s.cache.free() < max(writers, 1) {
+		parts := s.decodeParts()
+		decoders := len(parts)
+		s.cache.makeRoom(max(decoders, 1))
+		if s.cache.free() < max(decoders, 1) {
 			s.preempt()
 			continue
 		}
-		if writers < len(s.running) {
-			return s.withPrompts(parts)
+		if decoders < len(s.running) {
+			return s.withPrefills(parts)
 		}
 		return s.withDrafts(parts)
 	}
 }
 
-func (s *Scheduler) writers() (parts []part) {
+func (s *Scheduler) decodeParts() (parts []part) {
 	for _, q := range s.running {
-		if q.writing() {
+		if q.decoding() {
 			parts = append(parts, part{sequence: q, count: 1})
 		}
 	}
@@ -58,28 +59,31 @@ func (s *Scheduler) preempt() {
 	s.suspend(s.running[len(s.running)-1])
 }
 
-// withPrompts adds chunks of prompts, shortest first: a full batch if nobody waits for a token, and otherwise
+// withPrefills adds chunks of prompts, shortest first: a full batch if nobody waits for a token, and otherwise
 // as much as keeps the step short.
-func (s *Scheduler) withPrompts(parts []part) []part {
-	readers := slices.DeleteFunc(slices.Clone(s.running), (*sequence).writing)
+func (s *Scheduler) withPrefills(parts []part) []part {
+	prefilling := slices.DeleteFunc(slices.Clone(s.running), (*sequence).decoding)
 	if s.steps%oldestsTurn != 0 {
-		slices.SortStableFunc(readers, func(a, b *sequence) int { return cmp.Compare(a.pending(), b.pending()) })
+		slices.SortStableFunc(prefilling, func(a, b *sequence) int { return cmp.Compare(a.pending(), b.pending()) })
 	}
-	rows, limit := len(parts), s.cache.BatchSize
+	rows := len(parts)
+	limit := s.cache.BatchSize
 	paced := s.pacer.rows(len(parts), s.cache.BatchSize)
 	if len(parts) > 0 {
 		limit = paced
 	}
-	for _, q := range readers {
-		count := min(q.readable(), limit-rows)
+	for _, q := range prefilling {
+		count := min(q.maxChunk(), limit-rows)
 		if q.scoringPrompt() {
 			count = min(count, maxScoredRows-rows)
 		}
 		s.cache.makeRoom(rows + count)
-		if count = min(count, s.cache.free()-rows); count <= 0 {
+		count = min(count, s.cache.free()-rows)
+		if count <= 0 {
 			continue
 		}
-		parts, rows = append(parts, part{sequence: q, count: count}), rows+count
+		parts = append(parts, part{sequence: q, count: count})
+		rows = rows + count
 		if count == q.pending() { // its first token now waits for the whole batch
 			limit = min(limit, count+max(paced, count))
 		}
@@ -87,19 +91,19 @@ func (s *Scheduler) withPrompts(parts []part) []part {
 	return parts
 }
 
-// withDrafts adds the guesses that are expected to pay for the longer batch.
+// withDrafts adds the drafts that are expected to pay for the longer batch.
 func (s *Scheduler) withDrafts(parts []part) []part {
 	if !s.config.Speculate || s.cache.Rewind == RewindNever {
 		return parts
 	}
-	guesses := make([]draft.Guess, len(parts))
+	proposals := make([]draft.Proposal, len(parts))
 	for i, p := range parts {
 		forced, _ := p.forced() // a broken constraint fails its sequence when the token is picked
-		guesses[i] = p.drafter.Guess(p.tokens, forced, p.limit-len(p.tokens)-1)
+		proposals[i] = p.drafter.Propose(p.tokens, forced, p.limit-len(p.tokens)-1)
 	}
 	room := min(s.cache.BatchSize, s.cache.free()) - len(parts)
-	for i, count := range s.gains.Choose(guesses, room) {
-		parts[i].draft = guesses[i].Tokens[:count]
+	for i, count := range s.draftPlanner.Choose(proposals, room) {
+		parts[i].draft = proposals[i].Tokens[:count]
 	}
 	return parts
 }

@@ -60,7 +60,8 @@ func (p *pool) record(s *slot, tokens ...Token) {
 // forget books that the engine has dropped the end of a slot.
 func (p *pool) forget(s *slot, length int) {
 	for _, cell := range s.cells[length:] {
-		if p.users[cell]--; p.users[cell] == 0 {
+		p.users[cell]--
+		if p.users[cell] == 0 {
 			p.used--
 			p.lowest = min(p.lowest, int(cell))
 		}
@@ -68,7 +69,8 @@ func (p *pool) forget(s *slot, length int) {
 	for p.span > 0 && p.users[p.span-1] == 0 {
 		p.span--
 	}
-	s.Tokens, s.cells = s.Tokens[:length], s.cells[:length]
+	s.Tokens = s.Tokens[:length]
+	s.cells = s.cells[:length]
 	s.Checkpoints = slices.DeleteFunc(s.Checkpoints, func(c store.Checkpoint) bool { return c.Length > length })
 }
 
@@ -101,7 +103,8 @@ func (p *pool) rollBack(s *slot, length int) {
 func (p *pool) fork(from, to *slot, length int) {
 	copied := length
 	if p.Rewind != RewindAnywhere {
-		if copied = len(from.Tokens); length == copied {
+		copied = len(from.Tokens)
+		if length == copied {
 			p.checkpoint(from)
 		}
 	}

@@ -37,7 +37,7 @@ type Constraint interface {
 	Mask(logits []float32)
 	// Accept moves past an allowed token.
 	Accept(Token)
-	// Forced guesses the tokens of the text that must come next, if there is any.
+	// Forced drafts the tokens of the text that must come next, if there is any.
 	Forced() []Token
 }
 
@@ -61,7 +61,7 @@ type Output struct {
 	Token    Token
 	InPrompt bool // the token is the prompt's, and comes for its Scores
 	Scores   *Scores
-	Cached   int // prompt tokens that did not have to be read
+	Cached   int // prompt tokens that did not need a prefill
 	Finish   Finish
 	Err      error
 }

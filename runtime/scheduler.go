@@ -47,17 +47,17 @@ type Scheduler struct {
 	published Stats
 
 	// The rest belongs to the decoding goroutine.
-	cache     cache
-	waiting   []*sequence // oldest first
-	running   []*sequence // oldest first
-	arrivals  uint64
-	steps     uint64
-	stats     Stats
-	now       func() time.Time
-	pacer     pacer
-	gains     draft.Planner
-	workspace sampling.Workspace
-	batch     []Input
+	cache        cache
+	waiting      []*sequence // oldest first
+	running      []*sequence // oldest first
+	arrivals     uint64
+	steps        uint64
+	stats        Stats
+	now          func() time.Time
+	pacer        pacer
+	draftPlanner draft.Planner
+	workspace    sampling.Workspace
+	batch        []Input
 }
 
 // NewScheduler starts a scheduler, which owns the engine until Close returns.
@@ -136,7 +136,8 @@ func (s *Scheduler) receive() bool {
 		s.arrivals++
 		q.arrival = s.arrivals
 	}
-	s.waiting, s.inbox = append(s.waiting, s.inbox...), nil
+	s.waiting = append(s.waiting, s.inbox...)
+	s.inbox = nil
 	return !s.closed
 }
 
@@ -172,7 +173,9 @@ func (s *Scheduler) reap() {
 
 // release leaves a sequence's tokens in its slot, as cache.
 func (s *Scheduler) release(q *sequence, settled int) {
-	q.slot.owner, q.slot.lastUsed, q.slot.Settled = nil, s.steps, min(settled, len(q.slot.Tokens))
+	q.slot.owner = nil
+	q.slot.lastUsed = s.steps
+	q.slot.Settled = min(settled, len(q.slot.Tokens))
 	q.slot = nil
 	s.running = slices.DeleteFunc(s.running, func(other *sequence) bool { return other == q })
 }

@@ -90,7 +90,8 @@ func TestACancelledPromptStaysCachedAsFarAsItGot(t *testing.T) {
 		t.Error("the prompt is still being read")
 	}
 	again := b.submit(request)
-	if b.finish(again); again.outputs[0][0].Cached != 2*512 {
+	b.finish(again)
+	if again.outputs[0][0].Cached != 2*512 {
 		t.Errorf("%d tokens were cached, want two full batches", again.outputs[0][0].Cached)
 	}
 }
@@ -103,7 +104,8 @@ func TestAStreamKeepsFlowingWhileAPromptIsRead(t *testing.T) {
 	for !long.read() {
 		before, had := b.engine.clock, len(stream.outputs[0])
 		b.advance()
-		if stream.read(); b.engine.clock.Sub(before) > pause+rowGroup*rowTime || len(stream.outputs[0]) == had {
+		stream.read()
+		if b.engine.clock.Sub(before) > pause+rowGroup*rowTime || len(stream.outputs[0]) == had {
 			t.Fatalf("a step took %v and gave the stream %d tokens", b.engine.clock.Sub(before), len(stream.outputs[0])-had)
 		}
 	}
@@ -117,7 +119,8 @@ func TestShortAndLongRequestsDoNotStarveEachOther(t *testing.T) {
 	long := b.submit(ask(1, text(1, 4000)))
 	b.advance()
 	start := b.engine.clock
-	if b.finish(b.submit(ask(1, text(2, 20)))); long.read() || b.engine.clock.Sub(start) > 3*time.Second {
+	b.finish(b.submit(ask(1, text(2, 20))))
+	if long.read() || b.engine.clock.Sub(start) > 3*time.Second {
 		t.Errorf("a short request took %v", b.engine.clock.Sub(start))
 	}
 	for seed := uint64(3); !long.read(); seed++ {
@@ -135,7 +138,8 @@ func TestAStalledReaderGivesUpItsSlotAndLosesNothing(t *testing.T) {
 	if stalled.read() {
 		t.Fatal("the other request had to wait for the whole reply")
 	}
-	if b.finish(stalled); len(stalled.reply(0)) != 2*maxBacklog || b.Stats().Read > 20 {
+	b.finish(stalled)
+	if len(stalled.reply(0)) != 2*maxBacklog || b.Stats().Read > 20 {
 		t.Errorf("got %d tokens, and %d were read", len(stalled.reply(0)), b.Stats().Read)
 	}
 }
@@ -151,7 +155,8 @@ func TestIdleCacheDoesNotWidenTheSpanOfARunningStream(t *testing.T) {
 	if b.cache.span > 2100 {
 		t.Errorf("beside an idle slot the span is %d", b.cache.span)
 	}
-	if b.finish(b.submit(ask(100, text(3, 20))), long); b.cache.span > spanStep {
+	b.finish(b.submit(ask(100, text(3, 20))), long)
+	if b.cache.span > spanStep {
 		t.Errorf("after a long neighbour has ended the span is %d", b.cache.span)
 	}
 }
@@ -193,7 +198,8 @@ func TestForcedTextIsEnforcedAndDrafted(t *testing.T) {
 	request := ask(100, text(1, 10))
 	request.Constraint = &spelling{want}
 	c := b.submit(request)
-	if b.finish(c); !slices.Equal(c.reply(0), want) || len(b.engine.batches) > 25 {
+	b.finish(c)
+	if !slices.Equal(c.reply(0), want) || len(b.engine.batches) > 25 {
 		t.Errorf("got %v in %d steps", c.reply(0), len(b.engine.batches))
 	}
 }
@@ -202,7 +208,8 @@ func TestAConstraintThatPanicsFailsOnlyItsRequest(t *testing.T) {
 	b, broken := endlessBench(t, cpuShape), ask(5, text(1, 10))
 	broken.Constraint = &spelling{}
 	c := b.submit(broken, ask(5, text(2, 10)))
-	if b.finish(c); c.outputs[0][0].Finish != Failed || len(c.reply(1)) != 5 {
+	b.finish(c)
+	if c.outputs[0][0].Finish != Failed || len(c.reply(1)) != 5 {
 		t.Errorf("got %+v", c.outputs)
 	}
 }

@@ -47,7 +47,7 @@ func (q *sequence) pending() int { return len(q.tokens) - len(q.slot.Tokens) }
 
 func (q *sequence) generated() int { return len(q.tokens) - len(q.Prompt) }
 
-func (q *sequence) writing() bool { return q.generated() > 0 && q.pending() == 1 }
+func (q *sequence) decoding() bool { return q.generated() > 0 && q.pending() == 1 }
 
 func (q *sequence) scoringPrompt() bool { return q.ScorePrompt && q.scored < len(q.Prompt)-1 }
 
@@ -73,8 +73,8 @@ func (q *sequence) addStop(length int) {
 	}
 }
 
-// readable returns how many tokens the next chunk of the prompt may have.
-func (q *sequence) readable() int {
+// maxChunk returns how many tokens the next chunk of the prompt may have.
+func (q *sequence) maxChunk() int {
 	held := len(q.slot.Tokens)
 	if at, _ := slices.BinarySearch(q.stops, held+1); at < len(q.stops) {
 		return q.stops[at] - held
@@ -136,7 +136,8 @@ func (q *sequence) pick(logits []float32, workspace *sampling.Workspace) (token 
 	}
 	if !q.Constraint.Allows(token) {
 		q.Constraint.Mask(logits)
-		if token, err = q.sampler.Pick(logits, len(q.tokens), workspace); err != nil {
+		token, err = q.sampler.Pick(logits, len(q.tokens), workspace)
+		if err != nil {
 			return token, err
 		}
 	}

@@ -112,7 +112,8 @@ func (s *simulation) checkReply(request Request, outputs []Output, got []Token) 
 		logits[hashed(tokens)] = 2
 		sampler.Adjust(logits, tokens)
 		token, _ := sampler.Pick(logits, len(tokens), new(sampling.Workspace))
-		if tokens = append(tokens, token); token == fakeEnd {
+		tokens = append(tokens, token)
+		if token == fakeEnd {
 			break
 		}
 	}

@@ -26,7 +26,9 @@ func (s *Scheduler) Stats() Stats {
 }
 
 func (s *Scheduler) publish() {
-	s.stats.Running, s.stats.Waiting, s.stats.PoolUsed = len(s.running), len(s.waiting), s.cache.used
+	s.stats.Running = len(s.running)
+	s.stats.Waiting = len(s.waiting)
+	s.stats.PoolUsed = s.cache.used
 	s.mu.Lock()
 	s.published = s.stats
 	s.mu.Unlock()

@@ -38,7 +38,7 @@ func (s *Stream) Take(spare []Output) []Output {
 	return outputs
 }
 
-// Stop cancels one request, whether it is queued, being read or writing. Outputs on their way may still come.
+// Stop cancels one request, whether it is queued, prefilling or decoding. Outputs on their way may still come.
 func (s *Stream) Stop(index int) {
 	s.stopped[index].Store(true)
 	s.scheduler.wake()
@@ -60,7 +60,8 @@ func (s *Stream) Close() {
 func (s *Stream) put(output Output) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.outputs = append(s.outputs, output); len(s.outputs) >= maxBacklog {
+	s.outputs = append(s.outputs, output)
+	if len(s.outputs) >= maxBacklog {
 		s.stalled.Store(true)
 	}
 }

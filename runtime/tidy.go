@@ -32,23 +32,23 @@ func (c *cache) tidy(rows int) {
 	}
 	waste := roundUp(max(c.span, c.used+rows), spanStep) - roundUp(needed+rows, spanStep)
 	if waste <= 0 {
-		c.debt = 0
+		c.wastedAttention = 0
 		return
 	}
-	c.debt += waste * rows
+	c.wastedAttention += waste * rows
 	switch {
-	case idle > 0 && c.debt >= parkCost*idle:
+	case idle > 0 && c.wastedAttention >= parkCost*idle:
 		c.parkIdle()
-		c.debt = 0
-	case idle == 0 && c.debt >= compactCost*running:
+		c.wastedAttention = 0
+	case idle == 0 && c.wastedAttention >= compactCost*running:
 		c.compact()
-		c.debt = 0
+		c.wastedAttention = 0
 	}
 }
 
 func roundUp(n, step int) int { return (n + step - 1) / step * step }
 
-// parkIdle moves idle slots to the store. One that the store cannot hold stays, since reading it again costs more.
+// parkIdle moves idle slots to the store. One that the store cannot hold stays, since prefilling it again costs more.
 func (c *cache) parkIdle() {
 	for _, s := range c.slots {
 		if s.idle() && c.store.Fits(len(s.Tokens)) {
@@ -57,7 +57,7 @@ func (c *cache) parkIdle() {
 	}
 }
 
-// compact moves all slots to the bottom of the pool. A slot that the engine fails to move is read again.
+// compact moves all slots to the bottom of the pool. A slot that the engine fails to move is prefilled again.
 func (c *cache) compact() {
 	snapshots := make([]*store.Snapshot, len(c.slots))
 	for i, s := range c.slots {

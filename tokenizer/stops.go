@@ -53,13 +53,16 @@ func (s *Stops) Feed(text string) (released, stop string) {
 	keep := len(s.held)
 	for _, b := range []byte(text) {
 		s.held = append(s.held, b)
-		if keep = s.advance(b); s.matched != "" {
-			released, s.held = string(s.held[:len(s.held)-len(s.matched)]), nil
+		keep = s.advance(b)
+		if s.matched != "" {
+			released = string(s.held[:len(s.held)-len(s.matched)])
+			s.held = nil
 			return released, s.matched
 		}
 	}
 	certain := len(s.held) - keep
-	released, s.held = string(s.held[:certain]), s.held[certain:]
+	released = string(s.held[:certain])
+	s.held = s.held[certain:]
 	return released, ""
 }
 

@@ -64,7 +64,8 @@ func TestAnyBytesCutAnywhereGiveTheSameText(t *testing.T) {
 		got := ""
 		for _, piece := range cutAtRandom(random, bytes) {
 			text := stream.Feed(piece)
-			if got += text; !utf8.ValidString(text) || len(stream.held) > 3 {
+			got += text
+			if !utf8.ValidString(text) || len(stream.held) > 3 {
 				t.Fatalf("%q: emitted %q and holds %q", bytes, text, stream.held)
 			}
 		}

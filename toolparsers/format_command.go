@@ -6,9 +6,11 @@ func commandR7B(p *probe) family {
 	f.others[0].Call = append(f.others[0].Call, callObject("", "tool_name", "parameters", ""))
 	f.signed = p.mentions("<|START_ACTION|>")
 	f.noise = []string{"<|START_RESPONSE|>", "<|END_RESPONSE|>", "<|START_TEXT|>", "<|END_TEXT|>"}
-	f.syntax.AnswerOpen, f.syntax.AnswerClose = "<|START_RESPONSE|>", "<|END_RESPONSE|>"
+	f.syntax.AnswerOpen = "<|START_RESPONSE|>"
+	f.syntax.AnswerClose = "<|END_RESPONSE|>"
 	if p.mentions("<|START_TEXT|>") {
-		f.syntax.AnswerOpen, f.syntax.AnswerClose = "<|START_TEXT|>", "<|END_TEXT|>"
+		f.syntax.AnswerOpen = "<|START_TEXT|>"
+		f.syntax.AnswerClose = "<|END_TEXT|>"
 	}
 	return f
 }

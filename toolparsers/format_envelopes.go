@@ -15,7 +15,8 @@ var envelopeLayouts = func() (layouts []string) {
 // envelopes returns the Call patterns of envelopeLayouts.
 func envelopes() (calls []string) {
 	for _, layout := range envelopeLayouts {
-		if layout += " : {arguments}"; !strings.Contains(layout, "NAME") {
+		layout += " : {arguments}"
+		if !strings.Contains(layout, "NAME") {
 			layout += ` , "name" : "NAME"`
 		}
 		calls = append(calls, loosely("{ "+strings.Replace(layout, "NAME", "{name}", 1)+" }"))
@@ -29,7 +30,8 @@ func unmarkedEnvelopes(before string) (openers []opener) {
 	for _, layout := range envelopeLayouts {
 		o := unmarked(before+" { & "+strings.Replace(layout, "NAME", " NAME ", 1), readEnvelope)
 		if !strings.Contains(layout, "NAME") {
-			o.pattern, o.later = append(o.pattern, ":", "{"), `{any}"{name}"`
+			o.pattern = append(o.pattern, ":", "{")
+			o.later = `{any}"{name}"`
 		}
 		openers = append(openers, o)
 	}

@@ -86,7 +86,8 @@ func (c channels) atHeader() bool {
 
 // asText reads on where a header should stand and none does.
 func (c channels) asText() bool {
-	if c.kind = Content; c.in == "" {
+	c.kind = Content
+	if c.in == "" {
 		return false
 	}
 	c.pass(1)

@@ -5,10 +5,14 @@ import "slices"
 // internLM2 is <|action_start|><|plugin|>{"name": NAME, "parameters": ARGS}<|action_end|>. Its template is
 // plain ChatML, so tools and results travel in roles of their own.
 func internLM2(p *probe) family {
-	start, plugin, end := "<|action_start|>", "<|plugin|>", "<|action_end|>"
+	start := "<|action_start|>"
+	plugin := "<|plugin|>"
+	end := "<|action_end|>"
 	inVocabulary := p.HasToken(start) && p.HasToken(plugin)
 	if !inVocabulary && p.HasToken("[UNUSED_TOKEN_144]") { // files converted before mid-July 2024
-		start, plugin, end = "[UNUSED_TOKEN_144]", "[UNUSED_TOKEN_141]", "[UNUSED_TOKEN_143]"
+		start = "[UNUSED_TOKEN_144]"
+		plugin = "[UNUSED_TOKEN_141]"
+		end = "[UNUSED_TOKEN_143]"
 	}
 	call := func(key string) string {
 		return start + "{_}" + plugin + "{\n}" + callObject("", "name", key, "") + "{_}" + end

@@ -16,7 +16,8 @@ func kimiK2(p *probe) family {
 	perMessage := p.mentions(section) &&
 		strings.Count(p.ask(append(sampleRound("", "1"), sampleRound("", "2")...)...), begin+kimiID(sampleName, 0)) == 2
 	labels := []string{"functions.{name}:{index}", "functions.{name}", "{name}:{index}", "{name}"}
-	calls, closing := around(begin+"{_}", labels, loosely(" "+middle+" {arguments} "+end)), "{_}{?"+sectionEnd+"}"
+	calls := around(begin+"{_}", labels, loosely(" "+middle+" {arguments} "+end))
+	closing := "{_}{?" + sectionEnd + "}"
 	return family{
 		signed: p.mentions(section),
 		usual:  Spelling{Open: section, Call: []string{begin + labels[0] + middle + "{arguments}" + end}, Close: sectionEnd},
@@ -42,7 +43,8 @@ func identifyKimi(s *scanner, written, _ string) (name, id string) {
 	name, index := strings.TrimPrefix(written, "functions."), s.calls
 	if at := strings.LastIndexByte(name, ':'); at >= 0 {
 		if n, err := strconv.Atoi(name[at+1:]); err == nil {
-			name, index = name[:at], n
+			name = name[:at]
+			index = n
 		}
 	}
 	id = kimiID(name, index)

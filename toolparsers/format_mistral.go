@@ -9,7 +9,8 @@ import (
 // [CALL_ID]ID after the name. All three are read; the template decides which is written.
 func mistral(p *probe) family {
 	const marker = "[TOOL_CALLS]"
-	named, withID := marker+"{name}[ARGS]{arguments}", marker+"{name}[CALL_ID]{id}[ARGS]{arguments}"
+	named := marker + "{name}[ARGS]{arguments}"
+	withID := marker + "{name}[CALL_ID]{id}[ARGS]{arguments}"
 	objects := []string{callObject("", "name", "arguments", `,{ }"id":{ }"{id}"`), callObject("", "name", "arguments", "")}
 	f := family{
 		signed: p.mentions(marker) || p.mentions("[INST]") && p.HasToken(marker) && !p.knowsTools(),

@@ -13,7 +13,8 @@ func pythonic(p *probe) family {
 	bare.First, bare.Unmarked = true, true
 	usual := Spelling{Open: "[", Call: []string{"{name}({arguments})"}, Separator: ",{ }", Close: "]", Values: PythonValues}
 	if liquid || p.mentions(start) || p.HasToken(start) {
-		usual.Open, usual.Close = start+"[", "]"+end
+		usual.Open = start + "["
+		usual.Close = "]" + end
 	} else {
 		usual.First, usual.Unmarked = true, true
 	}

@@ -59,7 +59,8 @@ func (f *format) makePlan(p *probe) {
 func (f *format) planBridge(p *probe) {
 	interrupted := append(sampleRound("", "1"), sampleUser)
 	for _, bridge := range []*Message{nil, {Role: "assistant"}, {Role: "assistant", Content: " "}} {
-		if f.plan.bridge = bridge; f.try(p, interrupted...) != "" {
+		f.plan.bridge = bridge
+		if f.try(p, interrupted...) != "" {
 			return
 		}
 	}
@@ -72,7 +73,8 @@ func (f *format) try(p *probe, messages ...Message) string {
 }
 
 func (f *format) planTools(p *probe) {
-	system, answer := Message{Role: "system", Content: sampleSystem}, Message{Role: "assistant", Content: sampleText}
+	system := Message{Role: "system", Content: sampleSystem}
+	answer := Message{Role: "assistant", Content: sampleText}
 	withSystem := p.render(Conversation{Messages: []Message{system, sampleUser}, Tools: sampleTools})
 	f.plan.noSystem = !strings.Contains(withSystem, sampleSystem)
 	late := p.render(Conversation{Messages: []Message{system, sampleUser, answer, {Role: "system", Content: "probe_late"}, sampleUser}})
@@ -97,7 +99,8 @@ func (f *format) planCalls(p *probe) {
 		f.plan.textAsReasoning = result >= 0 && strings.Index(withText, sampleText) > result
 	}
 	if f.plan.inlineCalls {
-		f.plan.wrapBroken, f.plan.oneCall = true, f.family.syntax.SingleCall
+		f.plan.wrapBroken = true
+		f.plan.oneCall = f.family.syntax.SingleCall
 	} else if p.showsCalls() {
 		f.plan.oneCall = !containsAll(f.try(p, sampleRound("", "1", "2")...), sampleValue+"1", sampleValue+"2")
 		broken := sampleRound("", "1")

@@ -124,7 +124,8 @@ func resultsAfter(messages []Message, i int) (results []Message, callOf []int) {
 	for n, result := range results {
 		n = min(n, len(answers)-1)
 		if calls := waiting[result.CallID]; len(calls) > 0 {
-			n, waiting[result.CallID] = calls[0], calls[1:]
+			n = calls[0]
+			waiting[result.CallID] = calls[1:]
 		}
 		answers[n] = append(answers[n], result)
 	}
@@ -156,7 +157,9 @@ func splitCalls(messages []Message) []Message {
 			part.Calls = []Call{call}
 			split = append(split, part)
 			for len(results) > 0 && callOf[0] == n {
-				split, results, callOf = append(split, results[0]), results[1:], callOf[1:]
+				split = append(split, results[0])
+				results = results[1:]
+				callOf = callOf[1:]
 			}
 		}
 	}
@@ -192,7 +195,8 @@ func (f *format) rewriteResults(messages []Message) []Message {
 		case len(run) > 0:
 			m.Content = paragraphs(strings.Join(run, "\n"), m.Content)
 		}
-		rewritten, run = append(rewritten, m), nil
+		rewritten = append(rewritten, m)
+		run = nil
 	}
 	return rewritten
 }

@@ -71,7 +71,8 @@ func plainType(m member) member {
 	if m.value[0] == '[' && json.Unmarshal([]byte(m.value), &names) != nil {
 		return m
 	}
-	plain, branches := true, make([]string, len(names))
+	plain := true
+	branches := make([]string, len(names))
 	for i, name := range names {
 		plain = plain && name[0] == '"' && typeNames[unquote(string(name))]&^nullType != 0
 		branches[i] = `{"type": ` + string(name) + `}`

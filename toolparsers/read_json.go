@@ -42,7 +42,8 @@ func (v *jsonValue) scan(in string, write func(string)) (int, verdict) {
 			write(in[written:at])
 			return at, yes
 		case c == '}' || c == ']':
-			if v.depth--; v.depth == 0 {
+			v.depth--
+			if v.depth == 0 {
 				result = yes
 			}
 		}
@@ -75,7 +76,9 @@ func (a *jsonArguments) read(s *scanner) verdict {
 		if v != yes {
 			return v
 		}
-		a.begun, a.quoted, a.inner = true, s.in[0] == '"', maybe
+		a.begun = true
+		a.quoted = s.in[0] == '"'
+		a.inner = maybe
 		if s.in[0] != '{' && s.take(n) == "null" {
 			a.write("{}")
 			return yes
@@ -109,7 +112,8 @@ func (a *jsonArguments) readQuoted(s *scanner) verdict {
 		s.take(n)
 		if !a.filled {
 			text = strings.TrimLeft(text, spaces)
-			if a.filled = text != ""; a.filled && text[0] != '{' {
+			a.filled = text != ""
+			if a.filled && text[0] != '{' {
 				a.value.depth = 1 // not an object: forward it all, and never call it complete
 			}
 		}
@@ -283,7 +287,8 @@ func (e *envelope) atValue(key string) bool {
 }
 
 func (e *envelope) afterName(name string) bool {
-	if e.started = e.startCall(name, "", e.unmarked); !e.started {
+	e.started = e.startCall(name, "", e.unmarked)
+	if !e.started {
 		return e.abandon()
 	}
 	if e.hasArguments {
@@ -302,7 +307,8 @@ func (e *envelope) readArguments() state {
 		if v := arguments.read(e.scanner); v != yes {
 			return v == no && e.abandon()
 		}
-		if e.hasArguments = true; e.started {
+		e.hasArguments = true
+		if e.started {
 			e.endCall()
 		}
 		return e.then(e.atMember)

@@ -59,7 +59,8 @@ func readLiteral(dialect Values) reader {
 // read consumes what it can of in. The verdict is yes once the value is complete. It never guesses at an
 // unfinished key, escape or quote, even at the end of a reply.
 func (l *literal) read(in string) (int, verdict) {
-	w, at := window{in: in}, 0
+	w := window{in: in}
+	at := 0
 	for l.want != wantNothing {
 		if at == len(w.in) {
 			return at, maybe
@@ -83,7 +84,8 @@ func (l *literal) step(w window) (int, verdict) {
 	case isSpace(c):
 		return 1, yes
 	case l.want == wantColon && (c == ':' || c == '='):
-		l.out, l.want = append(l.out, ": "...), wantValue
+		l.out = append(l.out, ": "...)
+		l.want = wantValue
 		return 1, yes
 	case l.want == wantColon:
 		return 0, no
@@ -122,7 +124,9 @@ func (l *literal) closes(c byte) bool {
 }
 
 func (l *literal) push(closer, opener byte, want expectation) {
-	l.closers, l.out, l.want = append(l.closers, closer), append(l.out, opener), want
+	l.closers = append(l.closers, closer)
+	l.out = append(l.out, opener)
+	l.want = want
 }
 
 func (l *literal) pop() {
@@ -130,7 +134,10 @@ func (l *literal) pop() {
 	if l.inObject() {
 		closer = '}'
 	}
-	l.closers, l.out, l.comma, l.want = l.closers[:len(l.closers)-1], append(l.out, closer), false, wantValue
+	l.closers = l.closers[:len(l.closers)-1]
+	l.out = append(l.out, closer)
+	l.comma = false
+	l.want = wantValue
 	l.endItem()
 }
 
@@ -148,7 +155,8 @@ func (l *literal) endItem() {
 // atItem begins a key or a value.
 func (l *literal) atItem(w window) (int, verdict) {
 	if l.comma {
-		l.out, l.comma = append(l.out, ", "...), false
+		l.out = append(l.out, ", "...)
+		l.comma = false
 	}
 	if n, v := l.atString(w); v != no {
 		return n, v
@@ -209,7 +217,8 @@ func (l *literal) inString(w window) (int, verdict) {
 		return 0, maybe
 	case yes:
 		n := len(l.quote)
-		l.out, l.quote = append(l.out, '"'), ""
+		l.out = append(l.out, '"')
+		l.quote = ""
 		l.endItem()
 		return n, yes
 	case no:
@@ -251,11 +260,17 @@ func (l *literal) atEscape(w window) (int, verdict) {
 
 // atNumericEscape reads \xHH, \uHHHH, \UHHHHHHHH or \OOO. As in Python, an unknown escape keeps its backslash.
 func (l *literal) atNumericEscape(w window) (int, verdict) {
-	start, base, digits, most := 2, 16, "0123456789abcdefABCDEF", 0
+	start := 2
+	base := 16
+	digits := "0123456789abcdefABCDEF"
+	most := 0
 	if i := strings.IndexByte("xuU", w.in[1]); i >= 0 {
 		most = 2 << i
 	} else {
-		start, base, digits, most = 1, 8, "01234567", 3
+		start = 1
+		base = 8
+		digits = "01234567"
+		most = 3
 	}
 	n := w.from(start).span(most, func(c byte) bool { return strings.IndexByte(digits, c) >= 0 })
 	if n < most && start+n == len(w.in) {
@@ -297,7 +312,8 @@ func (l *literal) inWord(w window) (int, verdict) {
 	if !json.Valid([]byte(word)) {
 		return 0, no
 	}
-	l.out, l.word = append(l.out, word...), l.word[:0]
+	l.out = append(l.out, word...)
+	l.word = l.word[:0]
 	l.endItem()
 	return 0, yes
 }

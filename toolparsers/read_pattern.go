@@ -187,7 +187,8 @@ func (w window) matchDeclared(declared []Tool) (int, verdict) {
 		case maybe:
 			return 0, maybe
 		case yes:
-			longest, result = max(longest, len(tool.Name)), yes
+			longest = max(longest, len(tool.Name))
+			result = yes
 		case no:
 		}
 	}

@@ -46,7 +46,8 @@ func startOf(turn Turn, usual pair) start {
 			return start{prefill: turn.Prefill}
 		}
 		_, answer, closes := strings.Cut(thought, usual.close)
-		if answer = strings.TrimLeft(answer, spaces); answer != "" {
+		answer = strings.TrimLeft(answer, spaces)
+		if answer != "" {
 			return start{prefill: answer}
 		}
 		return start{markers: usual, inside: !closes}
@@ -74,7 +75,8 @@ type reply struct {
 }
 
 func newReply(f *family, turn Turn, reasoning pair) *reply {
-	r, at := &reply{}, startOf(turn, reasoning)
+	r := &reply{}
+	at := startOf(turn, reasoning)
 	r.answer = newScanner(f, turn, &r.out, Content)
 	r.answer.drop(f.noise...)
 	r.answer.state, r.state = r.answer.atStart, r.inAnswer
@@ -85,7 +87,8 @@ func newReply(f *family, turn Turn, reasoning pair) *reply {
 	if len(turn.Tools) > 0 && at.prefill == "" {
 		r.answer.first = slices.Concat(f.first, f.openers)
 	}
-	if r.markers, r.inside = at.markers, at.inside; r.markers.open != "" {
+	r.markers, r.inside = at.markers, at.inside
+	if r.markers.open != "" {
 		r.thoughts = newScanner(f, turn, &r.out, Reasoning)
 		r.state = r.atStart
 	}
@@ -95,7 +98,8 @@ func newReply(f *family, turn Turn, reasoning pair) *reply {
 func (r *reply) Feed(text string) []Delta {
 	text = r.partial + text
 	whole := wholeCharacters(text)
-	r.in, r.partial = r.in+text[:whole], text[whole:]
+	r.in = r.in + text[:whole]
+	r.partial = text[whole:]
 	r.run()
 	return r.out.drain()
 }
@@ -134,7 +138,8 @@ func (r *reply) atStart() bool {
 	case maybe:
 		return false
 	case yes:
-		r.in, r.inside = r.in[layout+len(r.markers.open):], true
+		r.in = r.in[layout+len(r.markers.open):]
+		r.inside = true
 	case no:
 	}
 	r.state = r.inAnswer
@@ -147,7 +152,8 @@ func (r *reply) atStart() bool {
 // afterSpace returns a state that drops white space and goes on to next.
 func (r *reply) afterSpace(next state) state {
 	return func() bool {
-		if r.in = strings.TrimLeft(r.in, spaces); r.in == "" {
+		r.in = strings.TrimLeft(r.in, spaces)
+		if r.in == "" {
 			return false
 		}
 		r.state = next
@@ -163,7 +169,8 @@ func (r *reply) inReasoning() bool {
 		return false
 	}
 	r.thoughts.flush(false)
-	r.in, r.inside = r.in[length:], false
+	r.in = r.in[length:]
+	r.inside = false
 	r.state = r.afterSpace(r.atWrapper)
 	return true
 }
@@ -175,7 +182,8 @@ func (w window) search(markers ...string) (at, length int, v verdict) {
 			if w.in[at] != marker[0] {
 				continue
 			}
-			if v = w.from(at).has(marker); v != no {
+			v = w.from(at).has(marker)
+			if v != no {
 				return at, len(marker), v
 			}
 		}

@@ -158,7 +158,8 @@ func (s *scanner) skipSpace() bool {
 // release gives up what is held as text. It is not scanned again, which keeps the work linear.
 func (s *scanner) release() {
 	s.out.write(s.kind, string(s.held))
-	s.held, s.holding = s.held[:0], false
+	s.held = s.held[:0]
+	s.holding = false
 	s.pending.drain()
 }
 
@@ -261,7 +262,8 @@ func (s *scanner) startCall(name, id string, unmarked bool) bool {
 	s.tool, s.ids[id] = tool, true
 	s.calls++
 	if !s.tentative {
-		s.held, s.holding = s.held[:0], false
+		s.held = s.held[:0]
+		s.holding = false
 	}
 	s.sink().add(Delta{Kind: CallStart, Text: name, ID: id})
 	return true

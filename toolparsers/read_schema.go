@@ -79,7 +79,8 @@ func (s *schema) typesOf(key string) types {
 // walk returns what own says of a node, or else of the nodes that it refers to or combines.
 func (s *schema) walk(value any, own func(map[string]any) types) types {
 	node, ok := value.(map[string]any)
-	if s.steps++; !ok || s.steps > maxSchemaSteps {
+	s.steps++
+	if !ok || s.steps > maxSchemaSteps {
 		return 0
 	}
 	found := own(node)

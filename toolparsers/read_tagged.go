@@ -147,7 +147,8 @@ func (v *taggedValue) convert(text string) {
 	}
 	v.unread += text
 	n, result := v.literal.read(v.unread)
-	if v.unread = v.unread[n:]; result == yes {
+	v.unread = v.unread[n:]
+	if result == yes {
 		v.unread = strings.TrimLeft(v.unread, spaces)
 	}
 	v.broken = result == no || result == yes && v.unread != ""

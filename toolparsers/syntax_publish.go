@@ -7,13 +7,17 @@ import (
 
 // Syntax derives its openers from those that the parser reads, so no call can begin unseen by a constraint.
 func (f *format) Syntax(turn Turn) Syntax {
-	s, at := f.family.syntax, startOf(turn, f.reasoning)
+	s := f.family.syntax
+	at := startOf(turn, f.reasoning)
 	s.Headers = slices.Clone(s.Headers)
 	s.Openers = slices.Concat(s.Openers, publishOpeners(f.family.openers))
 	s.NextOpeners = publishOpeners(f.family.next)
 	spellings := slices.Concat([]Spelling{f.family.usual}, f.family.others)
 	if at.prefill != "" {
-		s.Prefill, s.AnswerOpen, s.ReasoningOpen, s.ReasoningClose = at.prefill, "", "", ""
+		s.Prefill = at.prefill
+		s.AnswerOpen = ""
+		s.ReasoningOpen = ""
+		s.ReasoningClose = ""
 		spellings = slices.DeleteFunc(spellings, func(s Spelling) bool { return s.First })
 	} else {
 		s.FirstOpeners = publishOpeners(f.family.first)
@@ -22,14 +26,17 @@ func (f *format) Syntax(turn Turn) Syntax {
 		spellings[i] = spellings[i].published()
 	}
 	if len(spellings) > 0 {
-		s.Spelling, s.Others = spellings[0], spellings[1:]
+		s.Spelling = spellings[0]
+		s.Others = spellings[1:]
 	}
 	if f.family.begin != nil || at.markers.open == "" {
 		return s
 	}
 	s.FirstOpeners = append(s.FirstOpeners, at.markers.open)
 	if at.inside || !strings.HasSuffix(strings.TrimRight(turn.Prompt, spaces), at.markers.close) {
-		s.ReasoningOpen, s.ReasoningClose, s.InReasoning = at.markers.open, at.markers.close, at.inside
+		s.ReasoningOpen = at.markers.open
+		s.ReasoningClose = at.markers.close
+		s.InReasoning = at.inside
 	}
 	return s
 }

@@ -170,7 +170,8 @@ func roundTrip(t *testing.T, f tp.Format, prompt string, rounds int) {
 		var calls []wantedCall
 		if w.InReasoning || w.ReasoningOpen != "" && w.IntN(2) == 0 {
 			reasoning = "Let me see."
-			if text = reasoning + w.ReasoningClose; !w.InReasoning {
+			text = reasoning + w.ReasoningClose
+			if !w.InReasoning {
 				text = w.ReasoningOpen + text
 			}
 		}
@@ -260,7 +261,8 @@ func TestArgumentsStreamAsTheyGrow(t *testing.T) {
 			f, silent := forced(name), 0
 			parser := f.NewParser(withTools(kindTools...))
 			for _, piece := range chunks(longCall(f, kind, 3000), 4) {
-				if silent += len(piece); len(parser.Feed(piece)) > 0 {
+				silent += len(piece)
+				if len(parser.Feed(piece)) > 0 {
 					silent = 0
 				}
 				if silent > 120 {

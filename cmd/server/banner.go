@@ -24,7 +24,9 @@ func banner(model *loaded, address *net.TCPAddr, hasKey bool) string {
 	if reachable.IP.IsUnspecified() {
 		reachable.IP = net.IPv4(127, 0, 0, 1)
 	}
-	url, key, example := "http://"+reachable.String(), "", examples[model.info.Kind]
+	url := "http://" + reachable.String()
+	key := ""
+	example := examples[model.info.Kind]
 	if hasKey {
 		key = ` -H "Authorization: Bearer $VERBATIM_API_KEY"`
 	}
@@ -62,7 +64,8 @@ func describeBackEnd(plan placement, info *models.Info, threads int) string {
 
 // describeCPU names the CPU back end, and warns if it was built without the vector units that this CPU has.
 func describeCPU(threads int) string {
-	built, present := llama.CPUFeatures(), machine.VectorUnits()
+	built := llama.CPUFeatures()
+	present := machine.VectorUnits()
 	idle := slices.DeleteFunc(slices.Clone(present), func(unit string) bool { return slices.Contains(built, unit) })
 	// A build with AVX2 is within reach of one with AVX-512, which some systems cannot enable.
 	if slices.ContainsFunc(idle, func(unit string) bool { return unit != "AVX512" }) {

@@ -29,7 +29,8 @@ type placement struct {
 // loadBackends never looks in the working directory, where anyone may have left a library.
 func loadBackends(s *settings) (problems []string, err error) {
 	if s.backendDir != "" {
-		if problems, err = llama.LoadBackends(s.backendDir); err != nil {
+		problems, err = llama.LoadBackends(s.backendDir)
+		if err != nil {
 			return nil, fmt.Errorf("--backend-dir: %w", err)
 		}
 		return problems, nil
@@ -82,7 +83,8 @@ func place(s *settings, info *models.Info) (p placement, err error) {
 	if err != nil {
 		return p, err
 	}
-	if p, err = chooseGPUs(s, usableGPUs(llama.Devices()), strings.Join(problems, "; ")); err != nil {
+	p, err = chooseGPUs(s, usableGPUs(llama.Devices()), strings.Join(problems, "; "))
+	if err != nil {
 		return p, err
 	}
 	wishes := budget.Wishes{
@@ -94,10 +96,14 @@ func place(s *settings, info *models.Info) (p placement, err error) {
 		memory.Free = free
 	}
 	for _, gpu := range p.gpus {
-		memory.GPUs, memory.Shared = append(memory.GPUs, gpu.Free), gpu.SharesMemory
+		memory.GPUs = append(memory.GPUs, gpu.Free)
+		memory.Shared = gpu.SharesMemory
 	}
-	if p.Plan, err = budget.Share(info, wishes, memory); err == nil && len(p.gpus) > 0 && p.GPULayers == 0 {
-		p.gpus, p.mainGPU, p.whyNoGPU = nil, 0, "no layer fits the GPU's free memory"
+	p.Plan, err = budget.Share(info, wishes, memory)
+	if err == nil && len(p.gpus) > 0 && p.GPULayers == 0 {
+		p.gpus = nil
+		p.mainGPU = 0
+		p.whyNoGPU = "no layer fits the GPU's free memory"
 	}
 	return p, err
 }

@@ -112,7 +112,8 @@ func usage() string {
 }
 
 func parseSettings(args []string, getenv func(string) string) (*settings, error) {
-	s, variables := new(settings), ""
+	s := new(settings)
+	variables := ""
 	flags := s.flags(&variables)
 	args = slices.Clone(args)
 	for i, arg := range args {

@@ -44,7 +44,8 @@ func load(ctx context.Context, s *settings) (*loaded, error) {
 			RepeatPenalty: info.Sampling.RepeatPenalty, RepeatLastN: info.Sampling.RepeatLastN,
 		},
 	}
-	if config.Template, config.ToolTemplate, err = templates(s, info); err != nil {
+	config.Template, config.ToolTemplate, err = templates(s, info)
+	if err != nil {
 		return nil, err
 	}
 	plan, err := place(s, info)
@@ -63,19 +64,24 @@ func load(ctx context.Context, s *settings) (*loaded, error) {
 		KeyType: s.keyType, ValueType: s.valueType, FlashAttention: plan.FlashAttention, PreferFlash: s.flashAttention == "auto",
 	}
 	l := &loaded{info: info, close: func() {}}
-	config.Vocabulary, config.ContextSize = model.Vocabulary(), plan.ContextSize
+	config.Vocabulary = model.Vocabulary()
+	config.ContextSize = plan.ContextSize
 	if info.Kind == models.Generative {
-		if config.Scheduler, err = newScheduler(s, info, plan, model, options); err == nil {
+		config.Scheduler, err = newScheduler(s, info, plan, model, options)
+		if err == nil {
 			l.close = config.Scheduler.Close
 		}
 	} else {
-		options.Slots, config.Reranks, config.RerankTemplate = embeddingSlots, info.Kind == models.Reranking, model.RerankTemplate()
+		options.Slots = embeddingSlots
+		config.Reranks = info.Kind == models.Reranking
+		config.RerankTemplate = model.RerankTemplate()
 		config.Embedder, err = model.NewEmbedder(options, config.Reranks)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if l.service, err = chat.New(config); err != nil {
+	l.service, err = chat.New(config)
+	if err != nil {
 		return nil, err
 	}
 	// Warnings come last, so that a start that fails prints only its cause.
@@ -104,7 +110,8 @@ const embeddingSlots = 32
 func locate(ctx context.Context, s *settings) (info *models.Info, err error) {
 	path := s.model
 	if s.hub != "" {
-		if path, err = models.Fetch(ctx, s.hub, os.Stderr); err != nil {
+		path, err = models.Fetch(ctx, s.hub, os.Stderr)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -151,7 +158,8 @@ func newScheduler(s *settings, info *models.Info, plan placement, model *llama.M
 	cache := runtime.CacheConfig{RAMBytes: plan.CacheBytes, Dir: s.cacheDir, DiskBytes: s.cacheDisk << 20, TokenBytes: plan.TokenBytes}
 	if s.cacheDir != "" {
 		options.FlashAttention = engine.FlashAttention()
-		if cache.Key, err = cacheKey(info, options); err != nil {
+		cache.Key, err = cacheKey(info, options)
+		if err != nil {
 			return nil, err
 		}
 	}

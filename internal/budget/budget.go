@@ -55,7 +55,7 @@ type Memory struct {
 // Plan is how memory is shared out.
 type Plan struct {
 	ContextSize    int
-	Shortened      bool // than the default, to fit
+	Shortened      bool // the default context did not fit, so ContextSize is less
 	FlashAttention bool
 	GPULayers      int       // the output layer counts as one
 	Split          []float32 // a share for each GPU
@@ -84,7 +84,8 @@ func Share(info *models.Info, wishes Wishes, memory Memory) (Plan, error) {
 	p.flash = wishes.FlashAttention == "on" || quantized || wishes.FlashAttention == "auto" && len(memory.GPUs) > 0
 	plan := Plan{ContextSize: p.context(), FlashAttention: p.flash, TokenBytes: p.cacheBytes(p.CacheBytesPerToken())}
 	if len(memory.GPUs) > 0 {
-		if p.offload(&plan); plan.GPULayers == 0 {
+		p.offload(&plan)
+		if plan.GPULayers == 0 {
 			memory.GPUs = nil
 			return Share(info, wishes, memory)
 		}
@@ -100,7 +101,9 @@ func (p *planner) fixWindows() {
 		layer := &info.Layers[i]
 		if cells := layer.Window*(p.Slots+1) + p.BatchSize; layer.Window > 0 && cells < p.context() {
 			size := p.cacheBytes(layer.CacheBytesPerToken) * int64(cells)
-			info.WeightBytes, layer.WeightBytes, layer.CacheBytesPerToken = info.WeightBytes+size, layer.WeightBytes+size, 0
+			info.WeightBytes = info.WeightBytes + size
+			layer.WeightBytes = layer.WeightBytes + size
+			layer.CacheBytesPerToken = 0
 		}
 	}
 	p.Info = &info
@@ -137,7 +140,8 @@ func (p *planner) fitHost(plan *Plan) error {
 	if !p.Shared {
 		for i := range plan.GPULayers {
 			layerWeights, layerCache := p.offloaded(i, plan.GPULayers)
-			weights, perToken = weights-layerWeights, max(0, perToken-layerCache)
+			weights = weights - layerWeights
+			perToken = max(0, perToken-layerCache)
 		}
 	}
 	spare := p.Free - weights - reserve
@@ -147,14 +151,16 @@ func (p *planner) fitHost(plan *Plan) error {
 	if p.ContextSize == 0 && perToken > 0 {
 		fits := max(spare/(perToken+p.attentionBytes())/contextStep*contextStep, shortestContext)
 		if fits < int64(plan.ContextSize) {
-			plan.ContextSize, plan.Shortened = int(fits), true
+			plan.ContextSize = int(fits)
+			plan.Shortened = true
 		}
 	}
 	spare -= int64(plan.ContextSize) * perToken
 	// The CPU rearranges weights as it loads them, so mapping the file as well would hold many twice. It maps
 	// only a model that does not fit, so that this can be paged.
 	plan.MapWeights = spare < 0 || plan.GPULayers > 0
-	if plan.CacheBytes = p.CacheMiB << 20; p.CacheMiB == Automatic {
+	plan.CacheBytes = p.CacheMiB << 20
+	if p.CacheMiB == Automatic {
 		plan.CacheBytes = min(max(spare/4, 0), maxCacheBytes)
 	}
 	return nil

@@ -17,7 +17,8 @@ func (p *planner) offload(plan *Plan) {
 		wanted = min(p.GPULayers, all)
 	}
 	for p.ContextSize == 0 && plan.ContextSize > shortestOnGPU && !p.fits(wanted, plan.ContextSize) {
-		plan.ContextSize, plan.Shortened = max(shortestOnGPU, plan.ContextSize-4*contextStep), true
+		plan.ContextSize = max(shortestOnGPU, plan.ContextSize-4*contextStep)
+		plan.Shortened = true
 	}
 	plan.GPULayers = wanted
 	for p.GPULayers == Automatic && plan.GPULayers > 0 && !p.fits(plan.GPULayers, plan.ContextSize) {
@@ -55,7 +56,8 @@ func (p *planner) split(context int) []float32 {
 
 // fits deals out layers as the engine does: in order, each GPU taking its share of their number.
 func (p *planner) fits(layers, context int) bool {
-	room, shares := p.room(context), p.split(context)
+	room := p.room(context)
+	shares := p.split(context)
 	var total float32
 	for _, share := range shares {
 		total += share
@@ -67,7 +69,8 @@ func (p *planner) fits(layers, context int) bool {
 			dealt += shares[gpu]
 		}
 		weights, perToken := p.offloaded(i, layers)
-		if room[gpu] -= weights + perToken*int64(context); room[gpu] < 0 {
+		room[gpu] -= weights + perToken*int64(context)
+		if room[gpu] < 0 {
 			return false
 		}
 	}
@@ -82,7 +85,8 @@ func (p *planner) offloaded(i, layers int) (weights, cachePerToken int64) {
 		return p.OutputBytes, 0
 	}
 	layer := p.Layers[max(0, len(p.Layers)-layers)+i]
-	if weights = layer.WeightBytes; p.ExpertsOnCPU {
+	weights = layer.WeightBytes
+	if p.ExpertsOnCPU {
 		weights -= layer.ExpertBytes
 	}
 	return weights, p.cacheBytes(layer.CacheBytesPerToken)

@@ -43,7 +43,8 @@ func (c *choice) appendEvents(events []Event, output runtime.Output, vocabulary 
 	}
 	if c.echo != nil {
 		c.echo.Choice = c.index
-		events, c.echo = append(events, *c.echo), nil
+		events = append(events, *c.echo)
+		c.echo = nil
 	}
 	if output.Token != runtime.NoToken {
 		usage.Completion++
@@ -55,7 +56,8 @@ func (c *choice) appendEvents(events []Event, output runtime.Output, vocabulary 
 			c.logprobs = append(c.logprobs, logprobOf(output, vocabulary))
 		}
 		var text string
-		if text, stop = c.stops.Feed(c.characters.Feed(vocabulary.Piece(output.Token))); text != "" {
+		text, stop = c.stops.Feed(c.characters.Feed(vocabulary.Piece(output.Token)))
+		if text != "" {
 			events = c.appendDeltas(events, c.parser.Feed(text), usage)
 		}
 	}
@@ -77,14 +79,17 @@ func (c *choice) appendDeltas(events []Event, deltas []toolparsers.Delta, usage 
 		case Reasoning:
 			usage.Reasoning += c.unassigned
 		case CallStart:
-			c.calls, c.brokenCall, c.inCall = c.calls+1, c.brokenCall || c.inCall, true
+			c.calls = c.calls + 1
+			c.brokenCall = c.brokenCall || c.inCall
+			c.inCall = true
 		case CallEnd:
 			c.inCall = false
 		}
 		if event.Kind != CallEnd { // which most dialects do not send
 			event.Logprobs, c.logprobs = c.logprobs, nil
 		}
-		event.Call, c.unassigned = max(0, c.calls-1), 0
+		event.Call = max(0, c.calls-1)
+		c.unassigned = 0
 		events = append(events, event)
 	}
 	return events

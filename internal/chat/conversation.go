@@ -75,7 +75,8 @@ func (s *Service) render(request *Request) (*rendering, error) {
 	r.turn.Structured = request.Schema != nil
 	if prefill.Content != "" {
 		built.Append(answerOpening(d.format.Syntax(r.turn)), prefill.Content)
-		r.turn.Prompt, r.turn.Prefill = built.Text(), prefill.Content
+		r.turn.Prompt = built.Text()
+		r.turn.Prefill = prefill.Content
 	}
 	return r, nil
 }
@@ -153,11 +154,13 @@ func linkCalls(original []Message) []Message {
 	for i := range messages {
 		message := &messages[i]
 		if len(message.Calls) > 0 {
-			latest, answered = slices.Clone(message.Calls), 0
+			latest = slices.Clone(message.Calls)
+			answered = 0
 			message.Calls = latest
 		}
 		for j := range message.Calls {
-			if made++; latest[j].ID == "" {
+			made++
+			if latest[j].ID == "" {
 				latest[j].ID = fmt.Sprintf("call_%04d", made)
 			}
 			names[latest[j].ID] = latest[j].Name
@@ -168,7 +171,8 @@ func linkCalls(original []Message) []Message {
 		if message.CallID == "" && answered < len(latest) {
 			message.CallID = latest[answered].ID
 		}
-		if answered++; message.Name == "" {
+		answered++
+		if message.Name == "" {
 			message.Name = names[message.CallID]
 		}
 	}

@@ -124,7 +124,8 @@ func (s *Service) pool(ctx context.Context, field string, count int, tokensOf fu
 	inputs := make([][]Token, count)
 	for i := range inputs {
 		item := fmt.Sprintf("%s[%d]", field, i)
-		switch inputs[i], err = tokensOf(item, i); {
+		inputs[i], err = tokensOf(item, i)
+		switch {
 		case err != nil:
 			return nil, 0, err
 		case len(inputs[i]) == 0:

@@ -80,7 +80,8 @@ func (r *Reply) Collect() (*Result, error) {
 	result := &Result{Choices: make([]Choice, r.Choices())}
 	texts := make([]struct{ content, reasoning, arguments strings.Builder }, r.Choices())
 	for event := range r.Events() {
-		choice, text := &result.Choices[event.Choice], &texts[event.Choice]
+		choice := &result.Choices[event.Choice]
+		text := &texts[event.Choice]
 		choice.Logprobs = append(choice.Logprobs, event.Logprobs...)
 		switch event.Kind {
 		case Content:
@@ -94,7 +95,8 @@ func (r *Reply) Collect() (*Result, error) {
 			text.arguments.WriteString(event.Text)
 			choice.Calls[event.Call].Arguments = text.arguments.String()
 		case Finished:
-			choice.Content, choice.Reasoning = text.content.String(), text.reasoning.String()
+			choice.Content = text.content.String()
+			choice.Reasoning = text.reasoning.String()
 			choice.Finish, choice.Stop = event.Finish, event.Text
 		case Done:
 			result.Usage = event.Usage

@@ -140,7 +140,7 @@ func (c constrained) Forced() []runtime.Token {
 	if len(text) < 2 {
 		return nil
 	}
-	tokens, _ := c.vocabulary.EncodeContinuation(text) // a guess may be empty
+	tokens, _ := c.vocabulary.EncodeContinuation(text) // a draft may be empty
 	return tokens[:max(0, len(tokens)-1)]
 }
 

@@ -82,12 +82,14 @@ func (r *Reply) appendEvents(events []Event, outputs []runtime.Output) []Event {
 			return append(events, r.failure(output.Err))
 		}
 		if c.firstOfPrompt {
-			r.usage.Cached, c.firstOfPrompt = r.usage.Cached+output.Cached, false
+			r.usage.Cached = r.usage.Cached + output.Cached
+			c.firstOfPrompt = false
 		}
 		if !output.InPrompt && output.Token != runtime.NoToken {
 			r.report.noteToken()
 		}
-		if events = c.appendEvents(events, output, r.service.config.Vocabulary, &r.usage); c.finished {
+		events = c.appendEvents(events, output, r.service.config.Vocabulary, &r.usage)
+		if c.finished {
 			r.stream.Stop(output.Index)
 		}
 	}

@@ -29,7 +29,8 @@ func outline(t *testing.T, reply *Reply, each func(Event)) string {
 			fmt.Fprint(&text, []string{"turn", "stop:", "length", "calls"}[event.Finish])
 		}
 		text.WriteString(event.Text)
-		if previous = event.Kind; each != nil {
+		previous = event.Kind
+		if each != nil {
 			each(event)
 		}
 	}
@@ -64,7 +65,8 @@ func TestEventsDoNotDependOnTheCutsBetweenTokens(t *testing.T) {
 				}
 			})
 			// An event that only carries log probabilities shows as empty content.
-			if events = strings.Replace(events, "[content][finished]", "[finished]", 1); events != c.want+"[done]" {
+			events = strings.Replace(events, "[content][finished]", "[finished]", 1)
+			if events != c.want+"[done]" {
 				t.Fatalf("%q gives %s, want %s", pieces, events, c.want)
 			}
 			if stopped, _, _ := strings.Cut(c.said, "停止"); !strings.HasPrefix(scored, stopped) || !strings.HasPrefix(c.said, scored) {
@@ -91,7 +93,8 @@ func TestReplyEndsWithOneFailure(t *testing.T) {
 			defer cancel()
 			var failure *Error
 			events := outline(t, got(s.Chat(ctx, hello())), func(event Event) {
-				if failure = event.Err; event.Text == "WAIT" {
+				failure = event.Err
+				if event.Text == "WAIT" {
 					interrupt(s, cancel)
 				}
 			})
@@ -104,7 +107,8 @@ func TestReplyEndsWithOneFailure(t *testing.T) {
 
 func TestCollectGivesNoPartOfAFailedReply(t *testing.T) {
 	result, err := got(newService(t, Config{}, "So ", "FAIL").Chat(t.Context(), hello())).Collect()
-	if expectError(t, err, Internal, ""); result != nil || !strings.Contains(err.Error(), errEngine.Error()) {
+	expectError(t, err, Internal, "")
+	if result != nil || !strings.Contains(err.Error(), errEngine.Error()) {
 		t.Errorf("got %+v and %v", result, err)
 	}
 }
@@ -118,7 +122,8 @@ func TestSilenceYieldsKeepAlives(t *testing.T) {
 		} else if said {
 			after++
 		}
-		if said = said || event.Text == "WAIT"; after == 3 {
+		said = said || event.Text == "WAIT"
+		if after == 3 {
 			return
 		}
 	}
@@ -160,11 +165,11 @@ func TestCompleteCountsEachPromptOnce(t *testing.T) {
 func TestReportRates(t *testing.T) {
 	began := time.Unix(100, 0)
 	report := Report{Usage: Usage{Prompt: 150, Cached: 50, Completion: 9}, Began: began}
-	if report.Wait() != 0 || report.ReadRate() != 0 || report.WriteRate() != 0 {
+	if report.Wait() != 0 || report.PrefillRate() != 0 || report.DecodeRate() != 0 {
 		t.Errorf("a report without tokens has rates: %+v", report)
 	}
 	report.FirstToken, report.LastToken = began.Add(2*time.Second), began.Add(6*time.Second)
-	if read, write := report.ReadRate(), report.WriteRate(); read != 50 || write != 2 {
+	if read, write := report.PrefillRate(), report.DecodeRate(); read != 50 || write != 2 {
 		t.Errorf("the rates are %v and %v, want 50 and 2", read, write)
 	}
 }

@@ -31,7 +31,8 @@ func reportIn(ctx context.Context) *Report {
 func NoteError(ctx context.Context, err *Error) { reportIn(ctx).Err = err }
 
 func (r *Report) noteToken() {
-	if r.LastToken = time.Now(); r.FirstToken.IsZero() {
+	r.LastToken = time.Now()
+	if r.FirstToken.IsZero() {
 		r.FirstToken = r.LastToken
 	}
 }
@@ -44,11 +45,11 @@ func (r *Report) Wait() time.Duration {
 	return r.FirstToken.Sub(r.Began)
 }
 
-// ReadRate is the uncached prompt tokens per second of Wait.
-func (r *Report) ReadRate() float64 { return rate(r.Prompt-r.Cached, r.Wait()) }
+// PrefillRate is the uncached prompt tokens per second of Wait.
+func (r *Report) PrefillRate() float64 { return rate(r.Prompt-r.Cached, r.Wait()) }
 
-// WriteRate is the tokens per second after the first.
-func (r *Report) WriteRate() float64 { return rate(r.Completion-1, r.LastToken.Sub(r.FirstToken)) }
+// DecodeRate is the tokens per second after the first.
+func (r *Report) DecodeRate() float64 { return rate(r.Completion-1, r.LastToken.Sub(r.FirstToken)) }
 
 func rate(tokens int, took time.Duration) float64 {
 	if took <= 0 {

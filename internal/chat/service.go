@@ -67,10 +67,12 @@ func New(config Config) (*Service, error) {
 		}
 	}
 	var err error
-	if s.plain, err = s.newDialogue(config.Template); err != nil {
+	s.plain, err = s.newDialogue(config.Template)
+	if err != nil {
 		return nil, err
 	}
-	if s.withTools = s.plain; config.ToolTemplate != "" {
+	s.withTools = s.plain
+	if config.ToolTemplate != "" {
 		s.withTools, err = s.newDialogue(config.ToolTemplate)
 	}
 	return s, err

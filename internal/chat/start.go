@@ -39,10 +39,12 @@ func (s *Service) start(ctx context.Context, g *Generation, j job) (*Reply, erro
 		if len(prompt) >= s.config.ContextSize {
 			return nil, tooLong(j.field, len(prompt), s.config.ContextSize)
 		}
-		base.Prompt, base.Boundaries = prompt, s.boundaries(prompt)
+		base.Prompt = prompt
+		base.Boundaries = s.boundaries(prompt)
 		reply.usage.Prompt += len(prompt)
 		begin := func(c *choice) {
-			c.stops, c.parser = tokenizer.NewStops(g.Stop), j.newParser()
+			c.stops = tokenizer.NewStops(g.Stop)
+			c.parser = j.newParser()
 			if j.echo != nil {
 				c.echo = s.echoOf(j.echo[at], prompt, g.Logprobs)
 			}
@@ -54,10 +56,12 @@ func (s *Service) start(ctx context.Context, g *Generation, j job) (*Reply, erro
 				request.Constraint = constrained{j.rules.Start(), s.config.Vocabulary}
 			}
 			c := &choice{index: len(requests), firstOfPrompt: i == 0, begin: begin}
-			requests, reply.choices = append(requests, request), append(reply.choices, c)
+			requests = append(requests, request)
+			reply.choices = append(reply.choices, c)
 		}
 	}
-	if reply.stream, err = s.config.Scheduler.Submit(requests...); err != nil {
+	reply.stream, err = s.config.Scheduler.Submit(requests...)
+	if err != nil {
 		return nil, AsError(err)
 	}
 	return reply, nil
@@ -102,7 +106,8 @@ func (s *Service) sampling(asked *Sampling) (runtime.Sampling, error) {
 		if err := s.checkTokens("logit_bias", []Token{token}); err != nil {
 			return settings, err
 		}
-		if settings.Bias[token] = bias; bias <= -100 {
+		settings.Bias[token] = bias
+		if bias <= -100 {
 			settings.Bias[token] = banned
 		}
 	}

@@ -95,7 +95,8 @@ func (m Metadata) Float(key string) (float64, bool) {
 func (r *reader) value(key string) Value {
 	v := Value{Type: ValueType(r.uint(4)), Len: 1}
 	if v.Type == array {
-		v.IsArray, v.Type = true, ValueType(r.uint(4))
+		v.IsArray = true
+		v.Type = ValueType(r.uint(4))
 		limit := uint64(maxValueBytes)
 		if v.Type == String {
 			limit = maxStrings

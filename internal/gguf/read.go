@@ -164,7 +164,8 @@ func (r *reader) file() (*File, error) {
 	default:
 		return nil, fmt.Errorf("has GGUF version %d, and only 2 and 3 are supported", version)
 	}
-	tensors, fields := r.count("tensors", maxEntries), r.count("metadata entries", maxEntries)
+	tensors := r.count("tensors", maxEntries)
+	fields := r.count("metadata entries", maxEntries)
 	f := &File{Metadata: Metadata{}}
 	for ; fields > 0 && r.err == nil; fields-- {
 		key := r.string()
@@ -192,14 +193,16 @@ func (r *reader) tensor() TensorInfo {
 		r.corrupt("tensor %.80q has %d dimensions", t.Name, rank)
 		return t
 	}
-	row, weights := uint64(1), uint64(1)
+	row := uint64(1)
+	weights := uint64(1)
 	for i := range rank {
 		n := r.uint(8)
 		if i == 0 {
 			row = n
 		}
 		var overflow uint64
-		if overflow, weights = bits.Mul64(weights, n); overflow != 0 || weights > 1<<44 {
+		overflow, weights = bits.Mul64(weights, n)
+		if overflow != 0 || weights > 1<<44 {
 			r.corrupt("tensor %.80q has an impossible shape", t.Name)
 		}
 	}
@@ -223,7 +226,8 @@ func (r *reader) checkLayout(f *File) {
 	alignment := uint64(defaultAlignment)
 	if v, ok := f.Metadata["general.alignment"]; ok {
 		n, _ := f.Int("general.alignment")
-		if alignment = uint64(n); v.Type != Uint32 || bits.OnesCount64(alignment) != 1 {
+		alignment = uint64(n)
+		if v.Type != Uint32 || bits.OnesCount64(alignment) != 1 {
 			r.corrupt("general.alignment is not a 32-bit power of two")
 			return
 		}

@@ -19,7 +19,8 @@ func (p procTree) cgroups(controller string) []cgroup {
 	var groups []cgroup
 	for line := range strings.Lines(p.text("proc/self/mountinfo")) {
 		before, after, _ := strings.Cut(line, " - ")
-		mount, system := strings.Fields(before), strings.Fields(after)
+		mount := strings.Fields(before)
+		system := strings.Fields(after)
 		if len(mount) < 5 || len(system) < 3 {
 			continue
 		}
@@ -27,7 +28,8 @@ func (p procTree) cgroups(controller string) []cgroup {
 		if !unified && (system[0] != "cgroup" || !listed(system[2], controller)) {
 			continue
 		}
-		top, mountPoint := unescapeMount.Replace(mount[3]), unescapeMount.Replace(mount[4])
+		top := unescapeMount.Replace(mount[3])
+		mountPoint := unescapeMount.Replace(mount[4])
 		for dir := below(top, p.ownGroup(controller, unified)); ; dir = path.Dir(dir) {
 			groups = append(groups, cgroup{path.Join(".", mountPoint, dir), unified})
 			if dir == "/" {
@@ -70,7 +72,8 @@ func (p procTree) cpuQuota(group cgroup) float64 {
 	if group.unified {
 		quotaText, periodText, _ = strings.Cut(p.text(group.dir+"/cpu.max"), " ")
 	} else {
-		quotaText, periodText = p.text(group.dir+"/cpu.cfs_quota_us"), p.text(group.dir+"/cpu.cfs_period_us")
+		quotaText = p.text(group.dir + "/cpu.cfs_quota_us")
+		periodText = p.text(group.dir + "/cpu.cfs_period_us")
 	}
 	quota, limited := number(quotaText)
 	period, _ := number(periodText)
@@ -82,9 +85,13 @@ func (p procTree) cpuQuota(group cgroup) float64 {
 
 // memoryRoom returns how far a group is from its limit, once its page cache is reclaimed.
 func (p procTree) memoryRoom(group cgroup) (room int64, limited bool) {
-	limits, usage, statPrefix := []string{"limit_in_bytes"}, "usage_in_bytes", "total_"
+	limits := []string{"limit_in_bytes"}
+	usage := "usage_in_bytes"
+	statPrefix := "total_"
 	if group.unified {
-		limits, usage, statPrefix = []string{"max", "high"}, "current", ""
+		limits = []string{"max", "high"}
+		usage = "current"
+		statPrefix = ""
 	}
 	const unlimited = 1 << 62 // version 1 spells "no limit" as a number above this
 	limit := int64(unlimited)

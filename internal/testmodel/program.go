@@ -175,7 +175,8 @@ func (p *program) addWeights(f *file) {
 		}
 	}
 	head := (len(columns) + 2 + 31) / 32 * 32 // whole blocks, for a quantized cache
-	width, tokens := 2*head, len(p.vocabulary.texts)
+	width := 2 * head
+	tokens := len(p.vocabulary.texts)
 	unit := math.Sqrt(2 / float64(width)) // undoes the RMS norm of an embedding
 	matrix := func(name string, rows, cols int) (add func(row, col int, value float64)) {
 		weights := f.floats(name+".weight", rows, cols)
@@ -188,8 +189,10 @@ func (p *program) addWeights(f *file) {
 		embed(token, max(unnamedColumn, columns[token]), 1)
 	}
 
-	query, key := matrix("blk.0.attn_q", head, width), matrix("blk.0.attn_k", head, width)
-	value, attended := matrix("blk.0.attn_v", head, width), matrix("blk.0.attn_output", width, head)
+	query := matrix("blk.0.attn_q", head, width)
+	key := matrix("blk.0.attn_k", head, width)
+	value := matrix("blk.0.attn_v", head, width)
+	attended := matrix("blk.0.attn_output", width, head)
 	query(head-1, constant, keyGap*math.Sqrt(float64(head))*unit)
 	for token, number := range p.anchors {
 		key(head-1, columns[token], float64(number)*unit)

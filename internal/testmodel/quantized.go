@@ -11,7 +11,8 @@ import (
 // Its sizes suit no tile evenly: 259 tokens, and three heads of 96 for each of the cache's.
 func WriteQuantized(path string, kind gguf.Type) error {
 	s := shape{layers: 2, width: 256, feedForward: 768, heads: 24, kvHeads: 8, head: 96, context: 8192}
-	f, random := newFile("llama", "quantized"), rand.New(rand.NewPCG(1, 0))
+	f := newFile("llama", "quantized")
+	random := rand.New(rand.NewPCG(1, 0))
 	s.describe(f)
 	v := newVocabulary(beginTurn, endTurn)
 	v.describe(f, "gpt-2", endTurn)

@@ -31,7 +31,8 @@ func WriteRandom(path, arch string, seed uint64) error {
 	case "mamba":
 		s.heads, s.feedForward, addLayer = 0, 0, m.addMambaLayer
 	case "lfm2":
-		s.layers, addLayer = len(lfm2KVHeads), addLFM2Layer
+		s.layers = len(lfm2KVHeads)
+		addLayer = addLFM2Layer
 		outputNorm = lfm2OutputNorm
 	default:
 		return fmt.Errorf("no random model has the architecture %q: use llama, gemma3, mamba or lfm2", arch)

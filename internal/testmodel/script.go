@@ -101,7 +101,8 @@ func (s Script) Saying(trigger, text string, seed uint64) (Script, error) {
 		c := cutter{random: random, singleBytes: 0.25 / float64(1+attempt/4), taken: s.vocabulary()}
 		longer := s
 		longer.Replies = append(slices.Clip(s.Replies), Reply{Trigger: trigger, Pieces: c.cut(text)})
-		if _, err = longer.compile(); err == nil {
+		_, err = longer.compile()
+		if err == nil {
 			return longer, nil
 		}
 		if !errors.Is(err, ErrAmbiguous) {
@@ -148,7 +149,8 @@ func (c cutter) cutPlain(text string) []string {
 			}
 		}
 		c.taken.add(text[:size], normal)
-		pieces, text = append(pieces, text[:size]), text[size:]
+		pieces = append(pieces, text[:size])
+		text = text[size:]
 	}
 	return pieces
 }

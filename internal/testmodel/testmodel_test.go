@@ -91,7 +91,8 @@ func TestSayingsCombine(t *testing.T) {
 		s := Script{Markers: []string{"<call>", "</call>"}}
 		for _, text := range texts {
 			var err error
-			if s, err = s.Saying(text[0], text[1], seed); err != nil {
+			s, err = s.Saying(text[0], text[1], seed)
+			if err != nil {
 				t.Fatalf("seed %d: %v", seed, err)
 			}
 		}

@@ -43,7 +43,8 @@ func newVocabulary(controls ...string) *vocabulary {
 func (v *vocabulary) add(text string, kind int32) {
 	if _, exists := v.ids[text]; !exists {
 		v.ids[text] = len(v.texts)
-		v.texts, v.kinds = append(v.texts, text), append(v.kinds, kind)
+		v.texts = append(v.texts, text)
+		v.kinds = append(v.kinds, kind)
 	}
 }
 

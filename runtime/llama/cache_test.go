@@ -32,7 +32,8 @@ func (h *harness) newContext(cells, slots int) *Context {
 func (h *harness) start(cells int, cache runtime.CacheConfig) {
 	context := h.newContext(cells, 3)
 	var err error
-	if h.scheduler, err = runtime.NewScheduler(context, runtime.Config{MaxQueue: 16, Speculate: true, Cache: cache}); err != nil {
+	h.scheduler, err = runtime.NewScheduler(context, runtime.Config{MaxQueue: 16, Speculate: true, Cache: cache})
+	if err != nil {
 		h.t.Fatal(err)
 	}
 	h.stop = func() {
@@ -63,7 +64,8 @@ func (h *harness) run(requests ...runtime.Request) (replies [][]runtime.Token, c
 	for open := len(requests); open > 0; {
 		<-stream.Ready()
 		for _, output := range stream.Take(nil) {
-			if outputs[output.Index] = append(outputs[output.Index], output); output.Finish != runtime.NotFinished {
+			outputs[output.Index] = append(outputs[output.Index], output)
+			if output.Finish != runtime.NotFinished {
 				open--
 			}
 		}
@@ -125,7 +127,8 @@ func TestCachedAndUncachedLogitsAgree(t *testing.T) {
 			}
 			h := &harness{t: t, model: load(t, path, false), random: rand.New(rand.NewPCG(1, 1))}
 			probe := h.newContext(256, 1)
-			if probe.Close(); probe.Shape().Rewind != rewind {
+			probe.Close()
+			if probe.Shape().Rewind != rewind {
 				t.Fatalf("the model rewinds as kind %d, want %d", probe.Shape().Rewind, rewind)
 			}
 			h.converse()

@@ -47,10 +47,14 @@ type session struct {
 func (m *Model) contextParams(options ContextOptions) (C.struct_llama_context_params, error) {
 	params := C.llama_context_default_params()
 	params.n_ctx = C.uint32_t(options.Cells)
-	params.n_batch, params.n_ubatch = C.uint32_t(options.BatchSize), C.uint32_t(options.BatchSize)
+	params.n_batch = C.uint32_t(options.BatchSize)
+	params.n_ubatch = C.uint32_t(options.BatchSize)
 	params.n_seq_max = C.uint32_t(options.Slots)
-	params.n_threads, params.n_threads_batch = C.int32_t(options.Threads), C.int32_t(options.Threads)
-	params.kv_unified, params.swa_full, params.no_perf = true, false, true
+	params.n_threads = C.int32_t(options.Threads)
+	params.n_threads_batch = C.int32_t(options.Threads)
+	params.kv_unified = true
+	params.swa_full = false
+	params.no_perf = true
 	params.flash_attn_type = C.LLAMA_FLASH_ATTN_TYPE_DISABLED
 	if options.FlashAttention && m.onGPU { // the engine turns it off where the GPU lacks it for this model
 		params.flash_attn_type = C.LLAMA_FLASH_ATTN_TYPE_AUTO
@@ -68,15 +72,19 @@ func (m *Model) contextParams(options ContextOptions) (C.struct_llama_context_pa
 
 func (m *Model) newSession(params C.struct_llama_context_params) (session, error) {
 	s := session{model: m, batchSize: int(params.n_batch), slots: int(params.n_seq_max)}
-	if s.declined = &newArray[C.int](&s.arrays, 1)[0]; m.UsesKernels() {
-		*(*unsafe.Pointer)(unsafe.Pointer(&params.cb_eval)), params.cb_eval_user_data = m.kernels.Callback, unsafe.Pointer(s.declined)
+	s.declined = &newArray[C.int](&s.arrays, 1)[0]
+	if m.UsesKernels() {
+		*(*unsafe.Pointer)(unsafe.Pointer(&params.cb_eval)) = m.kernels.Callback
+		params.cb_eval_user_data = unsafe.Pointer(s.declined)
 	}
-	if s.handle = C.shim_new_context(m.handle, params); s.handle == nil {
+	s.handle = C.shim_new_context(m.handle, params)
+	if s.handle == nil {
 		s.arrays.free()
 		return s, failure(fmt.Sprintf("the engine cannot make a context of %d tokens", params.n_ctx))
 	}
 	// Without a pool of its own the engine starts and joins its threads at every step.
-	if s.threadpool = C.shim_new_threadpool(params.n_threads, poll); s.threadpool != nil {
+	s.threadpool = C.shim_new_threadpool(params.n_threads, poll)
+	if s.threadpool != nil {
 		C.llama_attach_threadpool(s.handle, s.threadpool, s.threadpool)
 	}
 	s.batch = C.llama_batch_init(C.int32_t(s.batchSize), 0, 1)
@@ -99,14 +107,21 @@ func (s *session) decode(inputs []runtime.Input) error {
 		return fmt.Errorf("a batch of %d tokens does not suit a batch size of %d", len(inputs), s.batchSize)
 	}
 	size := len(inputs)
-	tokens, positions := unsafe.Slice(s.batch.token, size), unsafe.Slice(s.batch.pos, size)
-	counts, slots, logits := unsafe.Slice(s.batch.n_seq_id, size), unsafe.Slice(s.batch.seq_id, size), unsafe.Slice(s.batch.logits, size)
+	tokens := unsafe.Slice(s.batch.token, size)
+	positions := unsafe.Slice(s.batch.pos, size)
+	counts := unsafe.Slice(s.batch.n_seq_id, size)
+	slots := unsafe.Slice(s.batch.seq_id, size)
+	logits := unsafe.Slice(s.batch.logits, size)
 	for i, input := range inputs {
 		if !s.model.vocabulary.Has(input.Token) || input.Slot < 0 || input.Slot >= s.slots {
 			return fmt.Errorf("token %d or slot %d is out of range", input.Token, input.Slot)
 		}
-		tokens[i], positions[i], counts[i], *slots[i] = C.int32_t(input.Token), C.int32_t(input.Position), 1, C.int32_t(input.Slot)
-		if logits[i] = 0; input.Logits {
+		tokens[i] = C.int32_t(input.Token)
+		positions[i] = C.int32_t(input.Position)
+		counts[i] = 1
+		*slots[i] = C.int32_t(input.Slot)
+		logits[i] = 0
+		if input.Logits {
 			logits[i] = 1
 		}
 	}
@@ -137,7 +152,10 @@ func (m *Model) NewContext(options ContextOptions) (*Context, error) {
 	if m.UsesKernels() && options.PreferFlash && !options.FlashAttention {
 		// Only the model's graph tells whether its attention is of a kind that our kernel has.
 		trial := options
-		trial.Cells, trial.Slots, trial.BatchSize, trial.FlashAttention = 256, 1, 8, true
+		trial.Cells = 256
+		trial.Slots = 1
+		trial.BatchSize = 8
+		trial.FlashAttention = true
 		if c, err := m.newContext(trial); err == nil {
 			options.FlashAttention = c.decode([]runtime.Input{{Logits: true}}) == nil && *c.declined == 0
 			c.Close()
@@ -167,7 +185,8 @@ func (m *Model) newContext(options ContextOptions) (*Context, error) {
 		c.Close()
 		return nil, errors.New("the model cannot generate text")
 	}
-	c.shape.BatchSize, c.shape.Rewind = options.BatchSize, c.rewind()
+	c.shape.BatchSize = options.BatchSize
+	c.shape.Rewind = c.rewind()
 	c.shape.SpansPool = !options.FlashAttention && !bool(C.llama_model_is_recurrent(m.handle))
 	return c, nil
 }

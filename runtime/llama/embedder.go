@@ -21,7 +21,8 @@ type Embedder struct {
 // NewEmbedder makes a context whose batches hold options.Cells tokens: a model that attends both ways must
 // see an input whole. Rank asks for scores from a model whose file names no pooling.
 func (m *Model) NewEmbedder(options ContextOptions, rank bool) (*Embedder, error) {
-	options.BatchSize, options.Slots = options.Cells, min(options.Slots, options.Cells)
+	options.BatchSize = options.Cells
+	options.Slots = min(options.Slots, options.Cells)
 	params, err := m.contextParams(options)
 	if err != nil {
 		return nil, err

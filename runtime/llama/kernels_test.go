@@ -101,7 +101,8 @@ func compareWithTheEngine(t *testing.T, set *kernels.Set) {
 			want, _ := logitsOf(t, path, nil, c.options)
 			got, flash := logitsOf(t, path, set, c.options)
 			worst := worstError(got, want)
-			if t.Logf("the worst relative error is %.2g", worst); !flash || worst == 0 || math.IsNaN(worst) || worst > c.tolerance {
+			t.Logf("the worst relative error is %.2g", worst)
+			if !flash || worst == 0 || math.IsNaN(worst) || worst > c.tolerance {
 				t.Errorf("want our attention (got %t) and an error above zero, up to %v", flash, c.tolerance)
 			}
 			c.options.Threads = min(3, goruntime.NumCPU()) // more threads than cores spin for seconds

@@ -72,7 +72,8 @@ func TestOurHeadersAgreeWithTheEngines(t *testing.T) {
 	var header []byte
 	for _, path := range []string{"internal/kernels/tensor.h", "api.h"} {
 		var err error
-		if header, err = os.ReadFile(path); err != nil {
+		header, err = os.ReadFile(path)
+		if err != nil {
 			t.Fatal(err)
 		}
 		if output, err := compile(t, assertions(string(header))); err != nil {

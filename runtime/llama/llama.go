@@ -47,7 +47,9 @@ func verbatimLog(level C.int, text *C.char) {
 func resetLog() (guessedTokenizer bool) {
 	engineLog.Lock()
 	defer engineLog.Unlock()
-	guessedTokenizer, engineLog.guessedTokenizer, engineLog.errors = engineLog.guessedTokenizer, false, nil
+	guessedTokenizer = engineLog.guessedTokenizer
+	engineLog.guessedTokenizer = false
+	engineLog.errors = nil
 	return guessedTokenizer
 }
 

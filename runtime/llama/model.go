@@ -55,7 +55,8 @@ func Load(path string, options ModelOptions) (*Model, error) {
 	}
 	params := m.params(options)
 	resetLog()
-	if m.handle = C.shim_load_model(m.arrays.text(path), params); m.handle == nil {
+	m.handle = C.shim_load_model(m.arrays.text(path), params)
+	if m.handle == nil {
 		m.arrays.free()
 		err := failure("the engine cannot load " + path)
 		if tooNew.MatchString(err.Error()) {
@@ -65,7 +66,8 @@ func Load(path string, options ModelOptions) (*Model, error) {
 	}
 	m.guessedTokenizer = resetLog()
 	var err error
-	if m.vocabulary, err = m.readVocabulary(options.ControlTokens); err != nil {
+	m.vocabulary, err = m.readVocabulary(options.ControlTokens)
+	if err != nil {
 		m.Close()
 		return nil, err
 	}
@@ -77,16 +79,20 @@ var tooNew = regexp.MustCompile(`unknown (model architecture|pre-tokenizer|token
 
 func (m *Model) params(options ModelOptions) C.struct_llama_model_params {
 	params := C.llama_model_default_params()
-	params.vocab_only, params.use_mmap = C.bool(options.VocabularyOnly), C.bool(options.Map)
+	params.vocab_only = C.bool(options.VocabularyOnly)
+	params.use_mmap = C.bool(options.Map)
 	params.use_extra_bufts = C.bool(options.Rearrange || m.kernels == nil)
 	// The list is always given: without one the engine takes every GPU that it finds.
 	devices := newArray[*C.struct_ggml_backend_device](&m.arrays, len(options.GPUs)+1)
 	split := newArray[C.float](&m.arrays, max(len(options.GPUs), int(C.llama_max_devices())))
 	for i, gpu := range options.GPUs {
-		devices[i], split[i] = gpu.handle, C.float(options.Split[i])
+		devices[i] = gpu.handle
+		split[i] = C.float(options.Split[i])
 	}
 	*(*unsafe.Pointer)(unsafe.Pointer(&params.devices)) = unsafe.Pointer(&devices[0]) // the engine's header has a typedef here
-	params.tensor_split, params.n_gpu_layers, params.main_gpu = &split[0], C.int32_t(options.GPULayers), C.int32_t(options.MainGPU)
+	params.tensor_split = &split[0]
+	params.n_gpu_layers = C.int32_t(options.GPULayers)
+	params.main_gpu = C.int32_t(options.MainGPU)
 	if options.ExpertsOnCPU && m.onGPU {
 		overrides := newArray[C.struct_llama_model_tensor_buft_override](&m.arrays, 2)
 		overrides[0].pattern = m.arrays.text(`\.ffn_\w*exps\.`)

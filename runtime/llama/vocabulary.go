@@ -38,7 +38,8 @@ func (m *Model) readVocabulary(controlTokens []int32) (*vocab.Vocabulary, error)
 			buffer = make([]byte, -length)
 			length = piece(handle, token, buffer)
 		}
-		source.Pieces[token], source.Traits[token] = string(buffer[:length]), readTraits(handle, token)
+		source.Pieces[token] = string(buffer[:length])
+		source.Traits[token] = readTraits(handle, token)
 	}
 	for _, token := range controlTokens {
 		if int(token) < size {

@@ -19,16 +19,16 @@ const (
 	rest = 300 * time.Millisecond
 )
 
-func (s *session) turnsWithEmptyCache() error {
-	return s.takeTurns(turnsEmpty, func() error { return nil })
+func (s *session) alternateWithEmptyCache() error {
+	return s.takeTurns(besideBareEmpty, func() error { return nil })
 }
 
-// turnsWithFullCache asks for the long prompt before each turn, since short requests would push it out of the pool.
-func (s *session) turnsWithFullCache() error {
+// alternateWithFullCache asks for the long prompt before each turn, since short requests would push it out of the pool.
+func (s *session) alternateWithFullCache() error {
 	if err := s.readLong(); err != nil {
 		return err
 	}
-	return s.takeTurns(turnsFull, func() error {
+	return s.takeTurns(besideBareFull, func() error {
 		_, err := s.chat(s.long.request)
 		return err
 	})
@@ -82,7 +82,8 @@ func (s *session) startBareLoop() (speed func() (float64, error), stop func(), e
 	}
 	answers := bufio.NewReader(output)
 	speed = func() (writing float64, err error) {
-		if _, err = fmt.Fprintln(input); err == nil {
+		_, err = fmt.Fprintln(input)
+		if err == nil {
 			_, err = fmt.Fscanln(answers, &writing, new(float64))
 		}
 		return writing, err

@@ -21,7 +21,10 @@ var readers = []func([]byte) int{
 func touchLines(buffer []byte) (sum int) {
 	const line = 64
 	n := len(buffer) / 4
-	a, b, c, d := buffer[:n], buffer[n:][:n], buffer[2*n:][:n], buffer[3*n:][:n]
+	a := buffer[:n]
+	b := buffer[n:][:n]
+	c := buffer[2*n:][:n]
+	d := buffer[3*n:][:n]
 	for i := 0; i < n; i += line {
 		sum += int(a[i]) + int(b[i]) + int(c[i]) + int(d[i])
 	}

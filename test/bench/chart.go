@@ -20,9 +20,11 @@ const (
 func chart(outcomes []outcome) string {
 	low, high := 0.5, 2.0
 	for _, o := range outcomes {
-		low, high = min(low, o.advantage.low), max(high, o.advantage.high, o.target)
+		low = min(low, o.advantage.low)
+		high = max(high, o.advantage.high, o.target)
 	}
-	first, last := math.Floor(math.Log2(max(low, 1.0/1024))), math.Ceil(math.Log2(high))
+	first := math.Floor(math.Log2(max(low, 1.0/1024)))
+	last := math.Ceil(math.Log2(high))
 	x := func(ratio float64) float64 {
 		return plotLeft + (plotRight-plotLeft)*(max(first, math.Log2(ratio))-first)/(last-first)
 	}
@@ -40,7 +42,9 @@ func chart(outcomes []outcome) string {
 		add(`<text x="%.1f" y="%d" text-anchor="middle" fill="#666">%.4g</text>`, at, plotTop-6, math.Exp2(power))
 	}
 	for i, o := range outcomes {
-		y, end, colour := plotTop+rowHeight*i+rowHeight/2, x(o.advantage.median), "#4c8fd1"
+		y := plotTop + rowHeight*i + rowHeight/2
+		end := x(o.advantage.median)
+		colour := "#4c8fd1"
 		if o.missed() {
 			colour = "#ee8833"
 		}

@@ -106,7 +106,8 @@ func run(ctx context.Context, o options) error {
 }
 
 func (b *bench) makeFolders() (err error) {
-	if b.work, err = filepath.Abs(b.work); err != nil {
+	b.work, err = filepath.Abs(b.work)
+	if err != nil {
 		return err
 	}
 	if err := errors.Join(os.MkdirAll(b.work, 0o755), os.MkdirAll(b.out, 0o755)); err != nil {
@@ -115,7 +116,8 @@ func (b *bench) makeFolders() (err error) {
 	for _, name := range []string{"verbatim", "ollama", "llama-server"} {
 		_ = os.Remove(b.logPath(name)) // of an earlier run, if any
 	}
-	b.model, b.miniature = filepath.Join(b.work, "benchmark.gguf"), filepath.Join(b.work, "miniature.gguf")
+	b.model = filepath.Join(b.work, "benchmark.gguf")
+	b.miniature = filepath.Join(b.work, "miniature.gguf")
 	if b.tiny {
 		b.model = b.miniature
 	}

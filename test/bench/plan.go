@@ -26,8 +26,8 @@ func (b *bench) jobs() []job {
 		speculation = []scenario{{"speculation", (*session).speculation}}
 		memory      = []scenario{{"memory", (*session).memory}}
 		// As in commonScenarios, what wants an empty cache comes first, and what wants a full one last.
-		all = slices.Concat(commonScenarios[:1], []scenario{{"bare", (*session).turnsWithEmptyCache}},
-			commonScenarios[1:], []scenario{{"bare", (*session).turnsWithFullCache}, restart})
+		all = slices.Concat(commonScenarios[:1], []scenario{{"bare", (*session).alternateWithEmptyCache}},
+			commonScenarios[1:], []scenario{{"bare", (*session).alternateWithFullCache}, restart})
 	)
 	jobs := []job{
 		{side: memoryLimit, scenarios: []scenario{{"bandwidth", (*session).bandwidth}}},

@@ -25,33 +25,33 @@ type metric struct{ work, unit string }
 const tokensPerSecond = "tokens/s"
 
 var (
-	writeEmpty     = metric{"One stream writing, cache empty", tokensPerSecond}
-	writeFull      = metric{"One stream writing, cache full", tokensPerSecond}
-	turnsEmpty     = metric{"Writing in turns with the bare loop, cache empty", tokensPerSecond}
-	turnsFull      = metric{"Writing in turns with the bare loop, cache full", tokensPerSecond}
-	writeFour      = metric{"Four streams writing, total", tokensPerSecond}
-	readMedium     = metric{"Reading a fresh prompt of 400 tokens", tokensPerSecond}
-	readLong       = metric{"Reading a fresh prompt of 4,000 tokens", tokensPerSecond}
-	nextTurnTokens = metric{"Next turn of a conversation, evaluated", "tokens"}
-	nextTurnWait   = metric{"Next turn of a conversation, first token", "s"}
-	rotationTokens = metric{"Eight conversations on four slots, evaluated", "tokens"}
-	rotationWait   = metric{"Eight conversations on four slots, first tokens", "s"}
-	sharedPrompt   = metric{"Four requests on one fresh system prompt", "s"}
-	silence        = metric{"Longest silence while a prompt is read", "s"}
-	silenceCost    = metric{"First token of that prompt", "s"}
-	uncachedWait   = metric{"First token of 4,000, uncached", "s"}
-	restartWait    = metric{"First token of 4,000, after a restart", "s"}
-	writeRewrite   = metric{"Rewriting a file (real model)", tokensPerSecond}
-	writeProse     = metric{"Free prose (real model)", tokensPerSecond}
-	writeFree      = metric{"Writing freely", tokensPerSecond}
-	writeSchema    = metric{"Writing under a JSON schema", tokensPerSecond}
-	memoryPeak     = metric{"Peak memory, one short request", "MiB"}
-	bandwidth      = metric{"Memory bandwidth", "GB/s"}
+	writeEmpty      = metric{"One stream writing, cache empty", tokensPerSecond}
+	writeFull       = metric{"One stream writing, cache full", tokensPerSecond}
+	besideBareEmpty = metric{"Writing in turns with the bare loop, cache empty", tokensPerSecond}
+	besideBareFull  = metric{"Writing in turns with the bare loop, cache full", tokensPerSecond}
+	writeFour       = metric{"Four streams writing, total", tokensPerSecond}
+	readMedium      = metric{"Reading a fresh prompt of 400 tokens", tokensPerSecond}
+	readLong        = metric{"Reading a fresh prompt of 4,000 tokens", tokensPerSecond}
+	nextTurnTokens  = metric{"Next turn of a conversation, evaluated", "tokens"}
+	nextTurnWait    = metric{"Next turn of a conversation, first token", "s"}
+	rotationTokens  = metric{"Eight conversations on four slots, evaluated", "tokens"}
+	rotationWait    = metric{"Eight conversations on four slots, first tokens", "s"}
+	sharedPrompt    = metric{"Four requests on one fresh system prompt", "s"}
+	silence         = metric{"Longest silence while a prompt is read", "s"}
+	silenceCost     = metric{"First token of that prompt", "s"}
+	uncachedWait    = metric{"First token of 4,000, uncached", "s"}
+	restartWait     = metric{"First token of 4,000, after a restart", "s"}
+	writeRewrite    = metric{"Rewriting a file (real model)", tokensPerSecond}
+	writeProse      = metric{"Free prose (real model)", tokensPerSecond}
+	writeFree       = metric{"Writing freely", tokensPerSecond}
+	writeSchema     = metric{"Writing under a JSON schema", tokensPerSecond}
+	memoryPeak      = metric{"Peak memory, one short request", "MiB"}
+	bandwidth       = metric{"Memory bandwidth", "GB/s"}
 )
 
 // metrics is the order of the report.
 var metrics = []metric{
-	writeEmpty, writeFull, turnsEmpty, turnsFull, writeFour, readMedium, readLong,
+	writeEmpty, writeFull, besideBareEmpty, besideBareFull, writeFour, readMedium, readLong,
 	nextTurnTokens, nextTurnWait, rotationTokens, rotationWait,
 	sharedPrompt, silence, silenceCost, uncachedWait, restartWait, writeRewrite, writeProse, writeFree, writeSchema,
 	memoryPeak, bandwidth,
@@ -107,8 +107,8 @@ func comparisons(urls []string) []comparison {
 		against(writeEmpty, ollama, 1),
 		against(writeEmpty, memoryLimit, 0),
 		against(writeFull, ollama, 1),
-		against(turnsEmpty, bareLoop, 0.97),
-		against(turnsFull, bareLoop, 0.97),
+		against(besideBareEmpty, bareLoop, 0.97),
+		against(besideBareFull, bareLoop, 0.97),
 		against(writeFour, ollama, 1),
 		against(readMedium, ollama, 1.3),
 		against(readLong, ollama, 1.3),

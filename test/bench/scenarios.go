@@ -116,7 +116,8 @@ func (s *session) silence() error {
 	const lead = 8 // chunks of the stream before the prompt is sent
 	ctx, cancel := context.WithCancel(s.ctx)
 	defer cancel()
-	stream, prompt := s.fresh(shortPrompt, contextSize/2), s.fresh(mediumPrompt, 1)
+	stream := s.fresh(shortPrompt, contextSize/2)
+	prompt := s.fresh(mediumPrompt, 1)
 	var (
 		reading sync.WaitGroup
 		read    reply
@@ -125,7 +126,8 @@ func (s *session) silence() error {
 		done    = make(chan struct{})
 	)
 	stream.onText = func() {
-		if chunks++; chunks == lead {
+		chunks++
+		if chunks == lead {
 			reading.Go(func() {
 				read, readErr = s.chat(prompt)
 				close(done)
@@ -163,7 +165,8 @@ func (s *session) converse(count int, waitMetric, tokensMetric metric) error {
 	for i := range opened {
 		var err error
 		opened[i].request = s.fresh(opening, answer)
-		if opened[i].reply, err = s.chat(opened[i].request); err != nil {
+		opened[i].reply, err = s.chat(opened[i].request)
+		if err != nil {
 			return err
 		}
 	}
@@ -177,7 +180,8 @@ func (s *session) converse(count int, waitMetric, tokensMetric metric) error {
 		wait += second.wait()
 		// The last token of a reply is sampled but never evaluated, so it is new too.
 		unseen += second.Prompt - (first.reply.Prompt + first.reply.Written - 1)
-		if counted = counted && second.Details.Cached != nil; counted {
+		counted = counted && second.Details.Cached != nil
+		if counted {
 			evaluated += second.Prompt - *second.Details.Cached
 		}
 	}

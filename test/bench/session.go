@@ -37,7 +37,8 @@ func (s *session) reseed(scenario string) {
 
 // open starts the server and warms it up, so that no figure includes loading the weights.
 func (s *session) open() (err error) {
-	if s.running, err = s.start(s.ctx); err != nil {
+	s.running, err = s.start(s.ctx)
+	if err != nil {
 		return err
 	}
 	_, err = s.chat(request{Messages: []message{{"user", "Count to ten."}}, MaxTokens: 4, TopP: topP, Temperature: temperature})
@@ -74,7 +75,8 @@ func (s *session) chat(r request) (reply, error) {
 
 // together sends requests at the same moment.
 func (s *session) together(requests []request) ([]reply, error) {
-	replies, errs := make([]reply, len(requests)), make([]error, len(requests))
+	replies := make([]reply, len(requests))
+	errs := make([]error, len(requests))
 	var all sync.WaitGroup
 	for i, r := range requests {
 		all.Go(func() { replies[i], errs[i] = s.chat(r) })

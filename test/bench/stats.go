@@ -34,7 +34,9 @@ func ratios(top, bottom byRound) []float64 {
 // writingSpeed returns the total tokens per second of streams, from the first token of any to the last of all.
 // Each stream's first token comes from reading its prompt, and is not counted.
 func writingSpeed(replies ...reply) (float64, error) {
-	start, end, tokens := replies[0].first(), replies[0].last(), 0
+	start := replies[0].first()
+	end := replies[0].last()
+	tokens := 0
 	for _, r := range replies {
 		if r.first().Before(start) {
 			start = r.first()

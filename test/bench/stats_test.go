@@ -28,7 +28,8 @@ func TestSummarize(t *testing.T) {
 
 func TestRatiosPairRounds(t *testing.T) {
 	got := ratios(byRound{0: 10, 1: 30, 2: 8}, byRound{0: 5, 2: 2, 3: 1})
-	if slices.Sort(got); !slices.Equal(got, []float64{2, 4}) {
+	slices.Sort(got)
+	if !slices.Equal(got, []float64{2, 4}) {
 		t.Errorf("got %v", got)
 	}
 }

@@ -61,7 +61,9 @@ func (r reply) wait() float64 { return r.first().Sub(r.sent).Seconds() }
 
 // chat sends a request and reads its stream. With an error, the reply holds what had arrived.
 func (s *server) chat(ctx context.Context, r request) (reply, error) {
-	r.Model, r.Stream, r.StreamOptions = s.model, true, json.RawMessage(`{"include_usage":true}`)
+	r.Model = s.model
+	r.Stream = true
+	r.StreamOptions = json.RawMessage(`{"include_usage":true}`)
 	body, err := json.Marshal(r)
 	if err != nil {
 		return reply{}, err
@@ -125,7 +127,8 @@ func readStream(body io.Reader, stamp func() time.Time) (reply, error) {
 		}
 		for _, choice := range c.Choices {
 			if text := choice.Delta.Reasoning + choice.Delta.ReasoningContent + choice.Delta.Content; text != "" {
-				r.arrivals, r.text = append(r.arrivals, stamp()), r.text+text
+				r.arrivals = append(r.arrivals, stamp())
+				r.text = r.text + text
 			}
 			finished = finished || choice.FinishReason != ""
 		}

@@ -198,7 +198,8 @@ func TestKillCostsOnlyMisses(t *testing.T) {
 	s := startModel(t, model, flags...)
 	for topic, want := range first {
 		again := s.chat(t, conversationOn(topic, "Hello"))
-		if expectSameLogits(t, again, want); topic == 0 {
+		expectSameLogits(t, again, want)
+		if topic == 0 {
 			expectHit(t, again)
 		}
 	}

@@ -79,7 +79,8 @@ func expectChatFault(t *testing.T, s *server, fields, param string) {
 		fault := s.post(t, chatRoute, `{"stream": true, `+helloMessages+`, `+fields+`}`).refusal(t, http.StatusBadRequest)
 		equal(t, "type", fault.text("type"), "invalid_request_error")
 		equal(t, "param", fault.text("param"), param)
-		if mentions(t, fault.text("message"), param); len(fault.text("message")) > 500 {
+		mentions(t, fault.text("message"), param)
+		if len(fault.text("message")) > 500 {
 			t.Errorf("the message has %d bytes", len(fault.text("message")))
 		}
 	})

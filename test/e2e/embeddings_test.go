@@ -50,7 +50,8 @@ func pointsAlong(t testing.TB, what string, got, want []float64) {
 		product, gotSquared, wantSquared = product+got[i]*want[i], gotSquared+got[i]*got[i], wantSquared+want[i]*want[i]
 	}
 	cosine := product / math.Sqrt(gotSquared*wantSquared)
-	if t.Logf("%.30s: cosine %.6f", what, cosine); !(cosine >= 0.999) || math.Abs(gotSquared-1) > 1e-4 {
+	t.Logf("%.30s: cosine %.6f", what, cosine)
+	if !(cosine >= 0.999) || math.Abs(gotSquared-1) > 1e-4 {
 		t.Errorf("%s has the cosine %v and the squared length %v", what, cosine, gotSquared)
 	}
 }

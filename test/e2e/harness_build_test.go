@@ -31,7 +31,8 @@ func TestMain(m *testing.M) {
 }
 
 func buildAndRun(m *testing.M) (err error) {
-	if repoRoot, err = filepath.Abs("../.."); err != nil {
+	repoRoot, err = filepath.Abs("../..")
+	if err != nil {
 		return err
 	}
 	folder, err := os.MkdirTemp("", "verbatim-e2e-")
@@ -39,7 +40,8 @@ func buildAndRun(m *testing.M) (err error) {
 		return err
 	}
 	defer os.RemoveAll(folder)
-	if serverBinary = os.Getenv("E2E_SERVER"); serverBinary == "" {
+	serverBinary = os.Getenv("E2E_SERVER")
+	if serverBinary == "" {
 		serverBinary = filepath.Join(folder, "server")
 		build := exec.Command("go", "build", fmt.Sprintf("-race=%t", underRace), "-o", serverBinary, "./cmd/server")
 		build.Dir = repoRoot

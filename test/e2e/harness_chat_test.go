@@ -165,7 +165,8 @@ func (r *chatReply) add(chunk document) error {
 	if r.Usage.value != nil {
 		return errors.New("a chunk follows the usage")
 	}
-	if r.Usage = chunk.at("usage"); (r.Usage.value != nil) != (chunk.at("choices").String() == "[]") {
+	r.Usage = chunk.at("usage")
+	if (r.Usage.value != nil) != (chunk.at("choices").String() == "[]") {
 		return errors.New("exactly the chunk with the usage must have no choices")
 	}
 	for _, choice := range chunk.list("choices") {

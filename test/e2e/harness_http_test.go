@@ -39,7 +39,8 @@ func (s *server) newRequest(ctx context.Context, method, path string, body any, 
 	case []byte:
 		content = body
 	default:
-		if content, err = json.Marshal(body); err != nil {
+		content, err = json.Marshal(body)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -49,7 +50,8 @@ func (s *server) newRequest(ctx context.Context, method, path string, body any, 
 	}
 	request.Header.Set("Content-Type", "application/json")
 	for pair := range slices.Chunk(headers, 2) {
-		if request.Header.Set(pair[0], pair[1]); pair[0] == "Host" {
+		request.Header.Set(pair[0], pair[1])
+		if pair[0] == "Host" {
 			request.Host = pair[1]
 		}
 	}

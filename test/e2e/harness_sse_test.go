@@ -69,7 +69,8 @@ func (e *eventStream) read() (sseEvent, error) {
 	var frame string
 	for !strings.HasSuffix(frame, "\n\n") {
 		line, err := e.lines.ReadString('\n')
-		if frame += line; errors.Is(err, io.EOF) && frame != "" {
+		frame += line
+		if errors.Is(err, io.EOF) && frame != "" {
 			return sseEvent{}, fmt.Errorf("the stream ends inside an event: %.600q", frame)
 		} else if err != nil {
 			return sseEvent{}, err

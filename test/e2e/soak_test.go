@@ -101,7 +101,8 @@ func (s *soak) round(t *testing.T, requests int64) {
 			}
 		})
 	}
-	if clients.Wait(); t.Failed() {
+	clients.Wait()
+	if t.Failed() {
 		t.FailNow()
 	}
 }

@@ -44,10 +44,12 @@ func (v *Vocabulary) appendAround(tokens []Token, text string, specials *index, 
 			before = strings.TrimRight(before, blanks)
 		}
 		var err error
-		if tokens, err = appendStretch(tokens, before); err != nil || special == None {
+		tokens, err = appendStretch(tokens, before)
+		if err != nil || special == None {
 			return tokens, err
 		}
-		tokens, text = append(tokens, special), after
+		tokens = append(tokens, special)
+		text = after
 		if v.is(special, StripsRight) {
 			text = strings.TrimLeft(text, blanks)
 		}
@@ -115,7 +117,9 @@ func (v *Vocabulary) Exceeds(limit int, texts ...string) (estimate int, exceeds 
 		for text != "" {
 			size := runeBoundary(text, slice)
 			tokens, _ := v.EncodeMarkup(text[:size], nil) // an error shows when the prompt is tokenized
-			count, seen, text = count+len(tokens), seen+size, text[size:]
+			count = count + len(tokens)
+			seen = seen + size
+			text = text[size:]
 			if count > limit+limit/4+slice/64 { // the margin covers the tokens that the cuts add
 				return int(int64(count) * int64(total) / int64(seen)), true
 			}

@@ -16,7 +16,8 @@ const (
 
 // regexPieceLength returns the length of the first piece of text for a tokenizer that uses regular expressions.
 func regexPieceLength(text string) int {
-	length, blankRun := wordPieceLength(text), 0
+	length := wordPieceLength(text)
+	blankRun := 0
 	for at, r := range text[:length] {
 		if !unicode.IsSpace(r) {
 			blankRun = 0

@@ -65,7 +65,8 @@ func readUser(history *wire.History, content wire.Value) {
 		}
 		text := readText(block)
 		trimmed := strings.TrimSpace(text)
-		texts, onlyReminders = append(texts, text), onlyReminders && (trimmed == "" || strings.HasPrefix(trimmed, reminderTag))
+		texts = append(texts, text)
+		onlyReminders = onlyReminders && (trimmed == "" || strings.HasPrefix(trimmed, reminderTag))
 	}
 	if text := strings.Join(texts, "\n"); hasResults && onlyReminders {
 		history.System(text)

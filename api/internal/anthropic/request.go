@@ -87,7 +87,8 @@ func (r *request) readToolChoice(v wire.Value) {
 	case kind.Keyword() == "any":
 		r.ToolChoice = chat.ToolsRequired
 	case kind.Keyword() == "tool" && v.IsObject():
-		r.ToolChoice, r.OnlyTool = chat.ToolsRequired, wire.ToolName(settings.Get("name"))
+		r.ToolChoice = chat.ToolsRequired
+		r.OnlyTool = wire.ToolName(settings.Get("name"))
 	default:
 		kind.Failf("must be auto, any, none, or tool with a name, not %.40s", kind.Raw())
 	}
@@ -101,5 +102,7 @@ func (r *request) readFormat(format wire.Object) {
 		kind.Failf("must be json_schema, not %.40s", kind.Raw())
 	}
 	schema := format.Get("schema").Required().Object()
-	r.Schema, r.SchemaField, r.StrictSchema = schema.Raw(), schema.Path(), true
+	r.Schema = schema.Raw()
+	r.SchemaField = schema.Path()
+	r.StrictSchema = true
 }

@@ -70,7 +70,8 @@ func (w *writer) relay(reply *chat.Reply) error {
 			w.end()
 		case chat.Finished:
 			w.end()
-			if w.message.StopReason = new(stopReasons[event.Finish]); event.Finish == chat.StopString {
+			w.message.StopReason = new(stopReasons[event.Finish])
+			if event.Finish == chat.StopString {
 				w.message.StopSequence = &event.Text
 			}
 		case chat.KeepAlive:
@@ -128,7 +129,8 @@ func (w *writer) end() {
 		}
 	}
 	w.send("content_block_stop", gin.H{"index": len(w.message.Content)})
-	w.message.Content, w.open = append(w.message.Content, w.open), nil
+	w.message.Content = append(w.message.Content, w.open)
+	w.open = nil
 	w.text.Reset()
 }
 

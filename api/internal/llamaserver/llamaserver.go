@@ -33,7 +33,8 @@ func (a *API) Tokenize(c *gin.Context) {
 	body := wire.Read(c).Object()
 	text := body.Get("content").Or(body.Get("prompt")).Or(body.Get("content")).Required().Text()
 	markup := !body.Get("parse_special").Present() || body.Get("parse_special").Bool()
-	enclose, withPieces := body.Get("add_special").Bool(), body.Get("with_pieces").Bool()
+	enclose := body.Get("add_special").Bool()
+	withPieces := body.Get("with_pieces").Bool()
 	answer(c, body, func() (gin.H, error) {
 		tokens, err := a.Service.Tokenize(text, markup, enclose)
 		if withPieces {
@@ -52,7 +53,8 @@ func (a *API) pieces(tokens []chat.Token) []piece {
 	pieces := make([]piece, len(tokens))
 	for i, token := range tokens {
 		raw := a.Service.Piece(token)
-		if pieces[i] = (piece{token, raw}); !utf8.ValidString(raw) {
+		pieces[i] = (piece{token, raw})
+		if !utf8.ValidString(raw) {
 			pieces[i].Piece = wire.ByteValues(raw)
 		}
 	}

@@ -72,7 +72,8 @@ func (a *API) wholeChoice(index int, choice chat.Choice, withLogprobs bool) gin.
 		calls = append(calls, callOf(call))
 	}
 	if calls != nil {
-		if message["tool_calls"] = calls; choice.Content == "" {
+		message["tool_calls"] = calls
+		if choice.Content == "" {
 			message["content"] = nil
 		}
 	}

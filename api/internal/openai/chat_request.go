@@ -163,7 +163,8 @@ func readToolChoice(request *chat.Request, v wire.Value) {
 	}
 	allowed := v.Object().Get("allowed_tools").Object()
 	if !allowed.Present() {
-		request.ToolChoice, request.OnlyTool = chat.ToolsRequired, nameIn(v.Object())
+		request.ToolChoice = chat.ToolsRequired
+		request.OnlyTool = nameIn(v.Object())
 		return
 	}
 	names := map[string]bool{}
@@ -191,9 +192,11 @@ func ReadFormat(request *chat.Request, format wire.Object) {
 	default:
 		kind.Failf("must be text, json_object or json_schema, not %.40s", kind.Raw())
 	}
-	request.Schema, request.SchemaField = json.RawMessage(`{"type":"object"}`), format.Path()
+	request.Schema = json.RawMessage(`{"type":"object"}`)
+	request.SchemaField = format.Path()
 	if schema := holder.Get("schema"); schema.Present() {
-		request.Schema, request.SchemaField = schema.Object().Raw(), schema.Path()
+		request.Schema = schema.Object().Raw()
+		request.SchemaField = schema.Path()
 	}
 	request.StrictSchema = holder.Get("strict").Bool()
 }

@@ -37,7 +37,8 @@ func (w *chunks) relay(reply *chat.Reply, choiceOf func(chat.Event) any) {
 		switch event.Kind {
 		case chat.Done:
 			if w.withUsage {
-				w.chunk.Choices, w.chunk.Usage = []any{}, new(usageOf(event.Usage))
+				w.chunk.Choices = []any{}
+				w.chunk.Usage = new(usageOf(event.Usage))
 				w.stream.Send("", &w.chunk)
 			}
 			endStream(w.context, w.stream)

@@ -57,8 +57,10 @@ func readCompletion(body wire.Object) *chat.Completion {
 		request.MaxTokens = new(defaultCompletionTokens)
 	}
 	count := body.Get("logprobs")
-	if request.Logprobs = count.Present(); count.IsBool() { // as in chat completions
-		request.Logprobs, count = count.Bool(), body.Get("top_logprobs")
+	request.Logprobs = count.Present()
+	if count.IsBool() { // as in chat completions
+		request.Logprobs = count.Bool()
+		count = body.Get("top_logprobs")
 	}
 	request.Alternatives = wire.OrZero(count.Int(0, chat.MaxAlternatives))
 	if bestOf := body.Get("best_of"); wire.OrZero(bestOf.Int(0, chat.MaxChoices)) > max(1, request.Choices) {
@@ -93,10 +95,13 @@ func (t textChoices) choice(index int, text string, logprobs []chat.Logprob, fin
 
 // columnsOf returns logprobs in the form of parallel arrays, and advances the offset past their tokens.
 func columnsOf(logprobs []chat.Logprob, offset *int) gin.H {
-	tokens, offsets := make([]string, len(logprobs)), make([]int, len(logprobs))
-	scores, likeliest := make([]*float32, len(logprobs)), make([]map[string]float32, len(logprobs))
+	tokens := make([]string, len(logprobs))
+	offsets := make([]int, len(logprobs))
+	scores := make([]*float32, len(logprobs))
+	likeliest := make([]map[string]float32, len(logprobs))
 	for i, logprob := range logprobs {
-		tokens[i], offsets[i] = tokenName(logprob.Bytes), *offset
+		tokens[i] = tokenName(logprob.Bytes)
+		offsets[i] = *offset
 		for _, b := range []byte(logprob.Bytes) {
 			if utf8.RuneStart(b) {
 				*offset++
@@ -105,7 +110,8 @@ func columnsOf(logprobs []chat.Logprob, offset *int) gin.H {
 		if logprob.Unscored {
 			continue
 		}
-		scores[i], likeliest[i] = &logprob.Logprob, map[string]float32{tokens[i]: logprob.Logprob}
+		scores[i] = &logprob.Logprob
+		likeliest[i] = map[string]float32{tokens[i]: logprob.Logprob}
 		for _, other := range logprob.Alternatives {
 			name := tokenName(other.Bytes)
 			if known, taken := likeliest[i][name]; !taken || known < other.Logprob { // two tokens may have one spelling

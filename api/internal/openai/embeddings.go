@@ -31,7 +31,8 @@ func (a *API) Embed(c *gin.Context) {
 	}
 	data := make([]gin.H, len(vectors))
 	for i, vector := range vectors {
-		if data[i] = (gin.H{"object": "embedding", "index": i, "embedding": vector}); packed {
+		data[i] = (gin.H{"object": "embedding", "index": i, "embedding": vector})
+		if packed {
 			data[i]["embedding"], _ = binary.Append(nil, binary.LittleEndian, vector) // JSON spells bytes in base64
 		}
 	}

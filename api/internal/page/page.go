@@ -17,7 +17,8 @@ var sources embed.FS
 
 // Handler serves the page. It holds nothing secret, so its route needs no API key.
 func Handler() gin.HandlerFunc {
-	style, script := source("style.css"), bundle("main.js", map[string]bool{})
+	style := source("style.css")
+	script := bundle("main.js", map[string]bool{})
 	document := []byte(strings.NewReplacer(
 		"<!-- style -->", "<style>"+style+"</style>",
 		"<!-- script -->", `<script type="module">`+script+"</script>",

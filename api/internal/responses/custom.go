@@ -26,12 +26,14 @@ func (r *inputReader) feed(arguments string) (input string) {
 	if r.closed {
 		return ""
 	}
-	if r.held += arguments; !r.opened {
+	r.held += arguments
+	if !r.opened {
 		opening := inputOpening.FindString(r.held)
 		if opening == "" {
 			return ""
 		}
-		r.held, r.opened = r.held[len(opening):], true
+		r.held = r.held[len(opening):]
+		r.opened = true
 	}
 	end := 0
 	for end < len(r.held) && r.held[end] != '"' {

@@ -27,7 +27,8 @@ func TestInputIsTheSameWhereverItIsCut(t *testing.T) {
 			got.WriteString(reader.feed(string(rest[:size])))
 			rest = rest[size:]
 		}
-		if got.WriteString(reader.flush()); got.String() != want.Input {
+		got.WriteString(reader.flush())
+		if got.String() != want.Input {
 			t.Fatalf("%s: got %q, want %q", arguments, &got, want.Input)
 		}
 	}

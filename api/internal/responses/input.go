@@ -58,7 +58,8 @@ func refuseReference(item wire.Object) {
 }
 
 func readMessage(history *wire.History, item wire.Object) {
-	role, content := item.Get("role"), item.Get("content")
+	role := item.Get("role")
+	content := item.Get("content")
 	if !role.Present() && !content.Present() && item.Get("id").Present() {
 		refuseReference(item)
 	}

@@ -62,11 +62,14 @@ func (it *item) object() gin.H {
 	case messageItem:
 		object["role"], object["content"] = "assistant", []gin.H{it.part()}
 	case reasoningItem:
-		if object["summary"], object["content"] = []any{}, []gin.H{it.part()}; it.packed != "" {
+		object["summary"], object["content"] = []any{}, []gin.H{it.part()}
+		if it.packed != "" {
 			object["encrypted_content"] = it.packed
 		}
 	default:
-		object["call_id"], object["name"], object[it.kind.field] = it.callID, it.tool.name, it.text.String()
+		object["call_id"] = it.callID
+		object["name"] = it.tool.name
+		object[it.kind.field] = it.text.String()
 		if it.tool.namespace != "" {
 			object["namespace"] = it.tool.namespace
 		}

@@ -73,7 +73,8 @@ func (r *request) readFormat(format wire.Object) gin.H {
 	if format.Get("type").Keyword() == "json_schema" && !format.Get("json_schema").Present() {
 		format.Get("schema").Required()
 	}
-	switch openai.ReadFormat(&r.Request, format); {
+	openai.ReadFormat(&r.Request, format)
+	switch {
 	case r.Schema == nil:
 		return gin.H{"type": "text"}
 	case r.SchemaField == format.Path():

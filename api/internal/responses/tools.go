@@ -43,7 +43,8 @@ func (r *request) readTools(list wire.Value, namespace, preface string) []gin.H 
 		d := declaration{namespace: namespace, name: wire.ToolName(tool.Get("name")), custom: kind == "custom", path: item.Path()}
 		description := tool.Get("description").Text()
 		entry := gin.H{"type": kind, "name": d.name, "description": description}
-		switch description = paragraphs(preface, description); {
+		description = paragraphs(preface, description)
+		switch {
 		case kind == "namespace" && namespace != "":
 			item.Failf("is a namespace within a namespace")
 		case kind == "namespace":
@@ -55,7 +56,8 @@ func (r *request) readTools(list wire.Value, namespace, preface string) []gin.H 
 			entry["parameters"], entry["strict"] = function.Parameters, function.Strict
 			r.declare(item, d, function)
 		}
-		repeated, preface = append(repeated, entry), ""
+		repeated = append(repeated, entry)
+		preface = ""
 	}
 	return repeated
 }
@@ -66,7 +68,8 @@ func (r *request) declare(item wire.Value, d declaration, tool chat.Tool) {
 	case !taken && len(r.Tools) == chat.MaxTools:
 		item.Failf("is beyond the limit of %d tools", chat.MaxTools)
 	case !taken:
-		r.declared[tool.Name], r.Tools = d, append(r.Tools, tool)
+		r.declared[tool.Name] = d
+		r.Tools = append(r.Tools, tool)
 	case other.namespace != d.namespace || other.custom != d.custom:
 		item.Failf("would have the same name as %s, %q", other.path, tool.Name)
 	}
@@ -125,7 +128,8 @@ func (r *request) chosenName(choice wire.Object) string {
 }
 
 func (r *request) keepTools(allowed []wire.Value) {
-	names, namespaces := map[string]bool{}, map[string]bool{}
+	names := map[string]bool{}
+	namespaces := map[string]bool{}
 	if len(allowed) > chat.MaxTools {
 		allowed[chat.MaxTools].Failf("is beyond the limit of %d tools", chat.MaxTools)
 		return

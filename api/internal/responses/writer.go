@@ -85,7 +85,8 @@ func (w *writer) relay(reply *chat.Reply) error {
 			w.end(completed)
 		case chat.Finished:
 			if event.Finish == chat.Length {
-				status, w.response["incomplete_details"] = incomplete, gin.H{"reason": "max_output_tokens"}
+				status = incomplete
+				w.response["incomplete_details"] = gin.H{"reason": "max_output_tokens"}
 			}
 			if len(w.items) == 0 { // so that the history shows a turn
 				w.begin(&item{kind: messageItem})
@@ -126,7 +127,8 @@ func (w *writer) extend(kind *itemKind, event chat.Event) {
 
 func (w *writer) beginCall(event chat.Event) {
 	call := &item{kind: functionItem, callID: event.CallID, tool: w.request.declared[event.Text]}
-	if call.tool.name = cmp.Or(call.tool.name, event.Text); call.tool.custom {
+	call.tool.name = cmp.Or(call.tool.name, event.Text)
+	if call.tool.custom {
 		call.kind = customItem
 	}
 	w.begin(call)
@@ -134,8 +136,11 @@ func (w *writer) beginCall(event chat.Event) {
 
 func (w *writer) begin(it *item) {
 	w.leave(completed)
-	it.id, it.index, it.status = wire.NewID(it.kind.idPrefix), len(w.items), inProgress
-	w.items, w.open = append(w.items, it), it
+	it.id = wire.NewID(it.kind.idPrefix)
+	it.index = len(w.items)
+	it.status = inProgress
+	w.items = append(w.items, it)
+	w.open = it
 	object := it.object()
 	if it.kind.part != "" {
 		object["content"] = []any{} // the part has an event of its own
@@ -154,7 +159,8 @@ func (w *writer) write(text string, logprobs []chat.Logprob) {
 	it.text.WriteString(text)
 	event := it.event("delta", text)
 	if it.kind == messageItem {
-		it.logprobs, event["logprobs"] = append(it.logprobs, logprobs...), openai.TokenLogprobs(logprobs)
+		it.logprobs = append(it.logprobs, logprobs...)
+		event["logprobs"] = openai.TokenLogprobs(logprobs)
 	}
 	w.send(it.kind.events+".delta", event)
 }

@@ -31,7 +31,8 @@ func TestBodiesShareOneAllowance(t *testing.T) {
 		t.Helper()
 		body := strings.Repeat(" ", size)
 		for encoding, sent := range map[string]string{"": body, "gzip": zipped(body)} {
-			if post(sent, encoding, func() {}); busy != (err != nil) || busy && err.Kind != chat.Busy {
+			post(sent, encoding, func() {})
+			if busy != (err != nil) || busy && err.Kind != chat.Busy {
 				t.Errorf("%d bytes in the encoding %q: got %v, want busy to be %t", size, encoding, err, busy)
 			}
 		}

@@ -51,7 +51,8 @@ func readBody(c *gin.Context) ([]byte, *chat.Error) {
 	switch encoding := strings.ToLower(c.GetHeader("Content-Encoding")); encoding {
 	case "", "identity":
 	case "gzip":
-		if source, err = gzip.NewReader(source); err != nil {
+		source, err = gzip.NewReader(source)
+		if err != nil {
 			return nil, badBody("is not gzip, as its Content-Encoding says")
 		}
 	default:
@@ -114,7 +115,9 @@ func checkShape(body []byte) *chat.Error {
 			inString = !inString
 		case inString:
 		case b == '[' || b == '{':
-			if depth, values = depth+1, values+1; depth > MaxNesting {
+			depth = depth + 1
+			values = values + 1
+			if depth > MaxNesting {
 				return badBody("is nested deeper than the limit of %d levels", MaxNesting)
 			}
 		case b == ']' || b == '}':

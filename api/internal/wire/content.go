@@ -14,7 +14,8 @@ func Parts(content Value) []Part {
 			parts = append(parts, Part{Object: Object{Value: item}, Type: "text"})
 		case item.Required().is(item.IsObject(), "a string or an object with a type"):
 			part := Part{Object: item.Object()}
-			if part.Type = part.Get("type").Keyword(); part.Type == "" || part.Type == "input_text" || part.Type == "output_text" {
+			part.Type = part.Get("type").Keyword()
+			if part.Type == "" || part.Type == "input_text" || part.Type == "output_text" {
 				part.Type = "text"
 			}
 			parts = append(parts, part)

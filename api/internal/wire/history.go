@@ -70,7 +70,8 @@ func (h *History) Assistant(piece chat.Message) {
 	h.stopWaiting()
 	t := h.continued("assistant")
 	t.add(piece.Content)
-	t.reasoning, t.Calls = append(t.reasoning, piece.Reasoning), append(t.Calls, piece.Calls...)
+	t.reasoning = append(t.reasoning, piece.Reasoning)
+	t.Calls = append(t.Calls, piece.Calls...)
 }
 
 // Result adds a tool's answer.

@@ -145,10 +145,12 @@ func (v Value) Int(lowest, highest int) *int {
 	value, err := strconv.Atoi(v.scalar())
 	if err != nil {
 		var number float64
-		if number, err = strconv.ParseFloat(v.scalar(), 64); number != math.Trunc(number) {
+		number, err = strconv.ParseFloat(v.scalar(), 64)
+		if number != math.Trunc(number) {
 			err = strconv.ErrSyntax
 		}
-		if value = int(max(number, math.MinInt)); number >= math.MaxInt {
+		value = int(max(number, math.MinInt))
+		if number >= math.MaxInt {
 			value = math.MaxInt
 		}
 	}

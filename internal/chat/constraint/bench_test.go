@@ -38,7 +38,8 @@ func largeVocabulary() *grammartest.Vocabulary {
 		case n < 13:
 			piece = run(" ", 80) + run("\n ", 2)
 		case n < 28:
-			if piece = run(hanzi.String(), 3); n == 27 {
+			piece = run(hanzi.String(), 3)
+			if n == 27 {
 				piece = piece[1:]
 			}
 		default:

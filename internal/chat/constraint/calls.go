@@ -45,7 +45,8 @@ func (r *reply) compileTools(compiler *grammar.Compiler) error {
 		if err != nil && i == 0 {
 			return err
 		}
-		r.callees[n], compiler = compiled, grammar.NewCompiler()
+		r.callees[n] = compiled
+		compiler = grammar.NewCompiler()
 	}
 	return nil
 }
@@ -66,7 +67,8 @@ func (r *reply) compileArguments(compiler *grammar.Compiler, style grammar.Style
 			switch {
 			case len(tool.Parameters) == 0:
 			case strict:
-				if arguments, err = compiler.Compile(tool.Parameters, grammar.Strict, style); err != nil {
+				arguments, err = compiler.Compile(tool.Parameters, grammar.Strict, style)
+				if err != nil {
 					return nil, blame(i, err)
 				}
 			case r.Choice == Required:
@@ -140,7 +142,8 @@ func (r *reply) calls(besideProse bool, where func(toolparsers.Spelling) bool) g
 		if tools == nil || !where(s) {
 			continue
 		}
-		lead, undeclared := tolerated, grammar.Rule(nil)
+		lead := tolerated
+		undeclared := grammar.Rule(nil)
 		if besideProse {
 			lead, undeclared = inProse, r.undeclared
 		}
@@ -174,7 +177,8 @@ func (r *reply) run(s toolparsers.Spelling, tools *callees, lead manner, undecla
 		first = call(nil)
 		next = first
 	default: // the first name has shown that the list holds calls
-		first, next = call(nil), call(undeclared)
+		first = call(nil)
+		next = call(undeclared)
 	}
 	parts := []grammar.Rule{lead.compile(s.Open), first}
 	if !r.isSingle() {

@@ -68,7 +68,8 @@ func NewCompiler(vocab tokenizer.Vocabulary) *Compiler {
 }
 
 func index(vocab tokenizer.Vocabulary) *grammar.Vocabulary {
-	pieces, kinds := make([]string, vocab.Size()), make([]grammar.TokenKind, vocab.Size())
+	pieces := make([]string, vocab.Size())
+	kinds := make([]grammar.TokenKind, vocab.Size())
 	for i := range pieces {
 		token := tokenizer.Token(i)
 		pieces[i] = vocab.Piece(token)
@@ -126,7 +127,8 @@ func (c *Compiler) promote(key [sha256.Size]byte, fresh *Constraint) *Constraint
 // normalize checks a spec and clears what has no bearing on the reply.
 func (s *Spec) normalize() error {
 	if s.Choice != Required {
-		if s.Only = ""; len(s.Syntax.Call) == 0 || len(s.Tools) == 0 {
+		s.Only = ""
+		if len(s.Syntax.Call) == 0 || len(s.Tools) == 0 {
 			s.Tools, s.Choice, s.SingleCall = nil, Auto, false
 		}
 		return nil

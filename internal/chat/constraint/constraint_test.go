@@ -128,7 +128,8 @@ func TestRefusingModelCallsAtOnce(t *testing.T) {
 			state, vocab := start(t, spec)
 			for token := int32(0); token != grammartest.End && len(text) < 2000; {
 				offered := vocab.Offered(state)
-				if token = offered[r.IntN(len(offered))]; token != grammartest.End {
+				token = offered[r.IntN(len(offered))]
+				if token != grammartest.End {
 					state.Accept(token)
 					text += vocab.Piece(token)
 				}

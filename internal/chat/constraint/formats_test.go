@@ -146,7 +146,8 @@ func TestWalksParseBackInEveryFormat(t *testing.T) {
 		for seed := range uint64(*walks) {
 			calls += walkOnce(t, format, rand.New(rand.NewPCG(seed, stream)))
 		}
-		if stream++; calls < *walks/10 {
+		stream++
+		if calls < *walks/10 {
 			t.Errorf("only %d calls were made", calls)
 		}
 	})
@@ -174,7 +175,8 @@ func walkOnce(t *testing.T, format toolparsers.Format, r *rand.Rand) (calls int)
 		return 0
 	}
 	p := parse(format, turn, opening+text)
-	if err = errors.Join(err, judge(spec, p)); err != nil {
+	err = errors.Join(err, judge(spec, p))
+	if err != nil {
 		t.Fatalf("after the prompt %q, wrote %q: %v", turn.Prompt, opening+text, err)
 	}
 	return len(p.calls)

@@ -32,7 +32,8 @@ func newSpeaker(t *testing.T, format toolparsers.Format, turn toolparsers.Turn, 
 	turn.Tools, turn.Structured, spec.Syntax = spec.Tools, spec.Schema != nil, format.Syntax(turn)
 	s := &speaker{Rand: rand.New(rand.NewPCG(1, 2)), format: format, turn: turn, spec: spec, vocab: vocabularyFor(spec.Syntax)}
 	var err error
-	if s.rules, err = NewCompiler(s.vocab).Compile(spec); err != nil {
+	s.rules, err = NewCompiler(s.vocab).Compile(spec)
+	if err != nil {
 		t.Fatal(err)
 	}
 	return s
@@ -65,7 +66,8 @@ func (s *speaker) say(t *testing.T, meant string, insist bool) (said string, p p
 	state := s.rules.Start()
 	for meant != "" {
 		n := grammartest.Feed(state, meant)
-		if said, meant = said+meant[:n], meant[min(n+1, len(meant)):]; !insist {
+		said, meant = said+meant[:n], meant[min(n+1, len(meant)):]
+		if !insist {
 			break
 		}
 	}
@@ -178,7 +180,8 @@ func TestEverySpellingStaysACall(t *testing.T) {
 				continue
 			}
 			for _, opener := range slices.Concat(s.spec.Syntax.Openers, s.spec.Syntax.FirstOpeners) {
-				if opener, _, _ = strings.Cut(opener, anyPlaceholder); strings.Contains(opener, "{word}") {
+				opener, _, _ = strings.Cut(opener, anyPlaceholder)
+				if strings.Contains(opener, "{word}") {
 					continue // not every word is a name or an id
 				}
 				if meant := s.spell(opener, "strict", "", "", " ", "\n\n"); grammartest.Feed(s.rules.Start(), meant) < len(meant) {

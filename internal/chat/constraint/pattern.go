@@ -49,7 +49,8 @@ func (m manner) compile(pattern string) grammar.Rule {
 		if at[0] > 0 {
 			parts = append(parts, m.literal(pattern[:at[0]]))
 		}
-		parts, pattern = append(parts, m.placeholder(pattern[at[0]:at[1]])), pattern[at[1]:]
+		parts = append(parts, m.placeholder(pattern[at[0]:at[1]]))
+		pattern = pattern[at[1]:]
 	}
 	return grammar.Sequence(parts...)
 }

@@ -22,7 +22,8 @@ type reply struct {
 }
 
 func newReply(spec Spec, vocab *grammar.Vocabulary) (grammar.Rule, error) {
-	r, compiler := &reply{Spec: spec}, grammar.NewCompiler()
+	r := &reply{Spec: spec}
+	compiler := grammar.NewCompiler()
 	if len(spec.Schema) > 0 {
 		strictness := grammar.Relaxed
 		if spec.Strict {
@@ -39,7 +40,8 @@ func newReply(spec Spec, vocab *grammar.Vocabulary) (grammar.Rule, error) {
 	for _, tool := range spec.Tools {
 		names = append(names, tool.Name)
 	}
-	r.opening, r.undeclared = manner{grammar.Literal, anySpace, literals(names)}, grammar.Name(names)
+	r.opening = manner{grammar.Literal, anySpace, literals(names)}
+	r.undeclared = grammar.Name(names)
 	if len(spec.Tools) > 0 || r.hasMessages() {
 		r.triggers = triggersOf(spec.Syntax.Openers)
 	}
@@ -65,7 +67,8 @@ func (r *reply) openingTokens(vocab *grammar.Vocabulary) []string {
 func (r *reply) hasMessages() bool { return len(r.Syntax.Headers) > 0 }
 
 func (r *reply) whole() grammar.Rule {
-	s, body := r.Syntax, r.body()
+	s := r.Syntax
+	body := r.body()
 	switch {
 	case s.ReasoningClose == "":
 		return body
@@ -84,7 +87,8 @@ func (r *reply) reasoning(body grammar.Rule) grammar.Rule {
 	if r.hasMessages() {
 		return grammar.Free(owesNothing, r.exits(grammar.Sequence(grammar.Literal(r.Syntax.ReasoningClose), body))...)
 	}
-	text, closing := new(grammar.Ref), grammar.Exit{Marker: r.Syntax.ReasoningClose, Then: body, Final: true}
+	text := new(grammar.Ref)
+	closing := grammar.Exit{Marker: r.Syntax.ReasoningClose, Then: body, Final: true}
 	var triggered grammar.Rule
 	if r.callees != nil {
 		mustClose := grammar.Sequence(literals(r.triggers), grammar.Free(false, closing))
@@ -157,7 +161,8 @@ func (r *reply) early(openers []string) []string {
 
 // prose is free text with calls in it.
 func (r *reply) prose() grammar.Rule {
-	s, text := r.Syntax, new(grammar.Ref)
+	s := r.Syntax
+	text := new(grammar.Ref)
 	var first, triggered []grammar.Rule
 	switch {
 	case !r.hasMessages():
@@ -167,7 +172,8 @@ func (r *reply) prose() grammar.Rule {
 	}
 	if r.hasMessages() {
 		message := grammar.Sequence(offered.compileAny(s.Headers), text)
-		first, triggered = append(first, grammar.Sequence(grammar.Margin, message)), append(triggered, message, literals(r.triggers))
+		first = append(first, grammar.Sequence(grammar.Margin, message))
+		triggered = append(triggered, message, literals(r.triggers))
 	}
 	if r.callees != nil {
 		after := grammar.Margin
@@ -178,7 +184,8 @@ func (r *reply) prose() grammar.Rule {
 		if slices.ContainsFunc(spellingsOf(s), atStart) {
 			first = append(first, grammar.Sequence(inProse.space, r.calls(true, atStart), after))
 		}
-		if triggered = append(triggered, calls, r.mention(text)); r.hasMessages() {
+		triggered = append(triggered, calls, r.mention(text))
+		if r.hasMessages() {
 			first = append(first, calls)
 		}
 	}

@@ -22,7 +22,8 @@ type budget struct{ left int }
 
 // spend panics with an *Error when the budget runs out. Compiler.Compile recovers it.
 func (b *budget) spend(n int) {
-	if b.left -= n; b.left < 0 {
+	b.left -= n
+	if b.left < 0 {
 		fail("#", "the schema is too large or too complex to enforce")
 	}
 }

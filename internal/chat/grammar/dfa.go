@@ -65,13 +65,15 @@ func (d *dfa) isEmpty() bool { return d.shortest[0] == unbounded }
 // ascending order and reports whether a string may end there. The result is nil past limit states.
 func explore[K comparable](b *budget, limit int, start K, visit func(key K, add func(span, K)) bool) *dfa {
 	d := new(dfa)
-	keys, ids := []K{start}, map[K]int32{start: 0}
+	keys := []K{start}
+	ids := map[K]int32{start: 0}
 	var edges []edge
 	add := func(s span, key K) {
 		to, known := ids[key]
 		if !known {
 			to = int32(len(keys))
-			ids[key], keys = to, append(keys, key)
+			ids[key] = to
+			keys = append(keys, key)
 		}
 		for _, scalars := range anyString.within(0, s) {
 			e := edge{span{max(s.lo, scalars.lo), min(s.hi, scalars.hi)}, to}
@@ -93,7 +95,8 @@ func explore[K comparable](b *budget, limit int, start K, visit func(key K, add 
 		if visit(keys[i], add) {
 			needed = 0
 		}
-		d.edges, d.shortest = append(d.edges, slices.Clone(edges)), append(d.shortest, needed)
+		d.edges = append(d.edges, slices.Clone(edges))
+		d.shortest = append(d.shortest, needed)
 	}
 	d.trim()
 	return d
@@ -128,7 +131,8 @@ func (d *dfa) trim() {
 func minimize(b *budget, d *dfa) *dfa {
 	classOf := make([]int32, len(d.edges)) // the first state of each state's class
 	for classes := 0; ; {
-		first, refined := map[string]int32{}, make([]int32, len(classOf))
+		first := map[string]int32{}
+		refined := make([]int32, len(classOf))
 		for at, edges := range d.edges {
 			b.spend(1 + len(edges)/4)
 			key := binary.AppendVarint(nil, int64(d.shortest[at]))
@@ -142,7 +146,8 @@ func minimize(b *budget, d *dfa) *dfa {
 			}
 			refined[at] = first[string(key)]
 		}
-		if classOf = refined; len(first) == classes {
+		classOf = refined
+		if len(first) == classes {
 			break
 		}
 		classes = len(first)
@@ -171,7 +176,8 @@ func intersect(b *budget, x, y *dfa) *dfa {
 	}
 	var common []string
 	for _, s := range x.list {
-		if b.spend(1 + len(s)/16); (language{y, 0, unbounded}).has(s) {
+		b.spend(1 + len(s)/16)
+		if (language{y, 0, unbounded}).has(s) {
 			common = append(common, s)
 		}
 	}

@@ -44,7 +44,8 @@ func (r *free) step(x *stepper, f frame) {
 			}
 			continue
 		}
-		switch stays = false; {
+		stays = false
+		switch {
 		case exit.Then == nil:
 		case exit.Replay:
 			x.replay(exit.Marker, frame{rule: exit.Then, up: f.up})

@@ -48,7 +48,8 @@ func TestSchemasOfPydanticAndZod(t *testing.T) {
 				if errors.Is(err, grammartest.ErrEndless) {
 					continue
 				}
-				if err = errors.Join(err, validate(text)); err != nil {
+				err = errors.Join(err, validate(text))
+				if err != nil {
 					t.Errorf("%s: %v", text, err)
 				}
 			}

@@ -77,9 +77,13 @@ func (m *Machine) Skip(text string) bool {
 // forget empties the cache. Stacks that matchers hold stay valid, since they never change.
 func (m *Machine) forget() {
 	for _, s := range m.states {
-		s.next, s.mask, s.forgotten = [16]*[16]*state{}, nil, true
+		s.next = [16]*[16]*state{}
+		s.mask = nil
+		s.forgotten = true
 	}
-	m.stacks, m.states, m.bytes = map[frame]*stack{}, map[string]*state{}, 0
+	m.stacks = map[frame]*stack{}
+	m.states = map[string]*state{}
+	m.bytes = 0
 }
 
 func (m *Machine) intern(f frame) *stack {
@@ -220,7 +224,8 @@ func (t *Matcher) Forced(limit int) string {
 		if !ok {
 			break
 		}
-		forced, s = append(forced, b), m.after(s, b)
+		forced = append(forced, b)
+		s = m.after(s, b)
 	}
 	return string(forced)
 }
@@ -234,7 +239,8 @@ func (m *Machine) onlyByte(s *state) (only byte, found bool) {
 			if found {
 				return 0, false
 			}
-			only, found = byte(b), true
+			only = byte(b)
+			found = true
 		}
 	}
 	return only, found

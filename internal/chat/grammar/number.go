@@ -74,7 +74,8 @@ func bounded(b *budget, limit *big.Rat, side int, exclusive bool) *dfa {
 	if exclusive && limit.Sign() != 0 && magnitude.Cmp(big.NewRat(1e14, 1)) < 0 {
 		// Stay far enough away that a client which reads float64 does not round to the limit.
 		limit = new(big.Rat).Add(limit, new(big.Rat).Mul(magnitude, big.NewRat(int64(side), 1e15)))
-		magnitude, exclusive = magnitude.Abs(limit), false
+		magnitude = magnitude.Abs(limit)
+		exclusive = false
 	}
 	l := bound{sign: limit.Sign(), side: side, exclusive: exclusive}
 	l.whole, l.fraction, _ = strings.Cut(decimal(magnitude), ".")
@@ -121,7 +122,8 @@ func (l bound) next(n numeral, r rune) (numeral, bool) {
 	if n.digits < len(digits) {
 		own = rune(digits[n.digits])
 	}
-	n.value, n.digits = cmp.Or(n.value, cmp.Compare(r, own)), min(n.digits+1, len(digits)+1)
+	n.value = cmp.Or(n.value, cmp.Compare(r, own))
+	n.digits = min(n.digits+1, len(digits)+1)
 	if n.inFraction && n.value != 0 {
 		n.digits = len(digits) + 1 // decided
 	}
@@ -138,7 +140,8 @@ func (l bound) ends(n numeral) bool {
 	case n.inExponent:
 		return true
 	case !n.inFraction:
-		order, n.digits = l.orderOfWhole(n), 0
+		order = l.orderOfWhole(n)
+		n.digits = 0
 	}
 	if order == 0 && n.digits < len(l.fraction) {
 		order = -1

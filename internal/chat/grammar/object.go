@@ -73,7 +73,8 @@ func (o *object) step(x *stepper, f frame) {
 		x.call(o.comma, f)
 		return
 	}
-	if f.phase = inKey; !o.hasExtra(f) {
+	f.phase = inKey
+	if !o.hasExtra(f) {
 		f.at = -1
 	}
 	for i, key := range o.keys {
@@ -166,7 +167,8 @@ func (o *object) offersExtra(f frame, mode mode) bool {
 }
 
 func (o *object) stepKey(x *stepper, f frame) {
-	key, extra := o.keys[f.mark], o.offersExtra(f, x.mode)
+	key := o.keys[f.mark]
+	extra := o.offersExtra(f, x.mode)
 	if f.pending == "" {
 		o.endKey(x, f, extra)
 		if key.ban != "" && x.symbol == int(key.ban[0]) {
@@ -183,7 +185,8 @@ func (o *object) stepKey(x *stepper, f frame) {
 			return declared
 		}
 		taken = o.taken(x, f, s)
-		if next.at = f.at; o.extraKeys.countFrom(f.at, f.length, s, taken+1) <= taken {
+		next.at = f.at
+		if o.extraKeys.countFrom(f.at, f.length, s, taken+1) <= taken {
 			next.at = -1
 		}
 		return declared || next.at >= 0
@@ -197,11 +200,13 @@ func (o *object) stepKey(x *stepper, f frame) {
 		return
 	}
 	r := c.spans[0].lo
-	next.at, next.length = o.extraKeys.next(next.at, r), f.length+1
+	next.at = o.extraKeys.next(next.at, r)
+	next.length = f.length + 1
 	if !declared && taken == 0 {
 		next.phase = inNewKey
 	}
-	if next.text = ""; next.phase == inKey || x.mode == exact {
+	next.text = ""
+	if next.phase == inKey || x.mode == exact {
 		next.text = f.text + string(r)
 	}
 	x.emit(next)
@@ -216,9 +221,11 @@ func (o *object) endKey(x *stepper, f frame, extra bool) {
 	back := frame{rule: o, up: f.up, link: f.link, phase: afterMember, count: f.count, seen: f.seen}
 	i, declared := slices.BinarySearch(o.names, f.text)
 	value := o.extra
-	switch declared = declared && f.phase == inKey; {
+	declared = declared && f.phase == inKey
+	switch {
 	case declared && o.isAvailable(f, i):
-		value, back.seen = o.values[i], withBit(f.seen, i)
+		value = o.values[i]
+		back.seen = withBit(f.seen, i)
 	case declared || !extra || !o.extraKeys.ends(f.at, f.length) || wasUsed(f):
 		return
 	default:
@@ -247,7 +254,8 @@ func wasUsed(f frame) bool {
 
 func (o *object) sketch(f frame) frame {
 	if f.phase == inNewKey {
-		if f.text = ""; f.pending == "" {
+		f.text = ""
+		if f.pending == "" {
 			f.length = o.extraKeys.nearLimit(f.at, f.length)
 		}
 	}

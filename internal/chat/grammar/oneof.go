@@ -43,7 +43,8 @@ func (d *document) mayOverlap(a, b *node, depth int) bool {
 	}
 	for _, x := range a.shapes {
 		for _, y := range b.shapes {
-			if d.budget.spend(1); depth == 0 || d.shapesMayOverlap(x, y, depth) {
+			d.budget.spend(1)
+			if depth == 0 || d.shapesMayOverlap(x, y, depth) {
 				return true
 			}
 		}
@@ -73,7 +74,8 @@ func (d *document) arraysMayOverlap(x, y *shape, depth int) bool {
 // demandsOther reports whether x requires a property with a value that y does not allow.
 func (d *document) demandsOther(x, y *shape, depth int) bool {
 	return slices.ContainsFunc(x.members, func(p property) bool {
-		if d.budget.spend(1); !p.required {
+		d.budget.spend(1)
+		if !p.required {
 			return false
 		}
 		other := y.extra

@@ -38,7 +38,8 @@ func compilePattern(b *budget, pattern string) (*dfa, error) {
 			if err != nil {
 				return nil, err
 			}
-			if allowed = filter(b, allowed, ahead, pattern[at+2] == '='); allowed == nil {
+			allowed = filter(b, allowed, ahead, pattern[at+2] == '=')
+			if allowed == nil {
 				return nil, errTooComplex
 			}
 			at = closers[at] + 1
@@ -52,7 +53,8 @@ func compilePattern(b *budget, pattern string) (*dfa, error) {
 	if err != nil {
 		return nil, err
 	}
-	if allowed = intersect(b, allowed, matches); allowed == nil {
+	allowed = intersect(b, allowed, matches)
+	if allowed == nil {
 		return nil, errTooComplex
 	}
 	return allowed, nil
@@ -65,7 +67,8 @@ func translate(pattern string) (translated string, closers map[int]int, branches
 	var open []int
 	closers = map[int]int{}
 	for inClass := false; pattern != ""; {
-		piece, size := pattern[:1], 1
+		piece := pattern[:1]
+		size := 1
 		switch c := pattern[0]; {
 		case c == '\\':
 			piece, size = translateEscape(pattern, inClass)
@@ -80,7 +83,8 @@ func translate(pattern string) (translated string, closers map[int]int, branches
 		case c == '(':
 			open = append(open, out.Len())
 		case c == ')' && len(open) > 0:
-			closers[open[len(open)-1]], open = out.Len(), open[:len(open)-1]
+			closers[open[len(open)-1]] = out.Len()
+			open = open[:len(open)-1]
 		case c == '|' && len(open) == 0:
 			branches = true
 		}
@@ -158,7 +162,8 @@ func determinize(b *budget, pattern string) (*dfa, error) {
 		var threads []uint32
 		var context syntax.EmptyOp
 		if key == start {
-			threads, context = []uint32{uint32(prog.Start)}, syntax.EmptyBeginText
+			threads = []uint32{uint32(prog.Start)}
+			context = syntax.EmptyBeginText
 		}
 		for i := 0; i+1 < len(key); i += 2 {
 			threads = append(threads, uint32(key[i])<<8|uint32(key[i+1]))
@@ -187,7 +192,8 @@ func closure(b *budget, prog *syntax.Prog, threads []uint32, context syntax.Empt
 	seen := map[uint32]bool{}
 	for todo := slices.Clone(threads); len(todo) > 0; {
 		pc := todo[len(todo)-1]
-		if todo = todo[:len(todo)-1]; seen[pc] {
+		todo = todo[:len(todo)-1]
+		if seen[pc] {
 			continue
 		}
 		seen[pc] = true

@@ -122,7 +122,9 @@ func (w *words) step(x *stepper, f frame) {
 	if w.voluntary && x.mode == steering {
 		return
 	}
-	read, lo, hi := int(f.phase), int(f.at), len(w.texts)-int(f.mark)
+	read := int(f.phase)
+	lo := int(f.at)
+	hi := len(w.texts) - int(f.mark)
 	if len(w.texts[lo]) == read {
 		if w.then[lo] != nil {
 			x.enter(w.then[lo], f.up)
@@ -136,7 +138,9 @@ func (w *words) step(x *stepper, f frame) {
 	switch {
 	case lo == hi:
 	case hi-lo > 1 || len(w.texts[lo]) > read+1:
-		f.phase, f.at, f.mark = f.phase+1, int32(lo), int32(len(w.texts)-hi)
+		f.phase = f.phase + 1
+		f.at = int32(lo)
+		f.mark = int32(len(w.texts) - hi)
 		x.emit(f)
 	case w.then[lo] != nil:
 		x.emit(frame{rule: w.then[lo], up: f.up})

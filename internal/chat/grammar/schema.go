@@ -52,7 +52,8 @@ func (l limits) max() int32 { return unbounded - l.belowUnbounded }
 func atMost(n int32) limits { return limits{0, unbounded - n} }
 
 func (l *limits) narrow(other limits) {
-	l.min, l.belowUnbounded = max(l.min, other.min), max(l.belowUnbounded, other.belowUnbounded)
+	l.min = max(l.min, other.min)
+	l.belowUnbounded = max(l.belowUnbounded, other.belowUnbounded)
 }
 
 // keywordSet is a set of strings or numerals, with the path of the keyword that demands it.
@@ -167,7 +168,8 @@ func (d *document) parseRef(s *schema, value any) {
 		d.brokenReference(s.path, fmt.Sprint(value), "points at no schema in this document")
 		return
 	}
-	s.ref, s.all = ref, append(s.all, d.parse(target, path))
+	s.ref = ref
+	s.all = append(s.all, d.parse(target, path))
 }
 
 func (d *document) resolve(ref string) (target any, path string, found bool) {
@@ -176,14 +178,17 @@ func (d *document) resolve(ref string) (target any, path string, found bool) {
 		pointer = decoded
 	}
 	if pointer != "" && pointer[0] != '/' {
-		base, pointer = "#"+pointer, ""
+		base = "#" + pointer
+		pointer = ""
 	}
-	if path = "#"; base != "" {
+	path = "#"
+	if base != "" {
 		if d.anchors == nil {
 			d.anchors = map[string]string{}
 			d.findAnchors(d.root, "#")
 		}
-		if path, found = d.anchors[base]; !found {
+		path, found = d.anchors[base]
+		if !found {
 			return nil, "", false
 		}
 	}
@@ -282,13 +287,16 @@ func (d *document) constant(value any, path string) *facts {
 	f := &facts{path: path}
 	switch value := value.(type) {
 	case []any:
-		f.types, f.itemCount = arrayType, atMost(int32(len(value)))
+		f.types = arrayType
+		f.itemCount = atMost(int32(len(value)))
 		f.itemCount.min = f.itemCount.max()
 		for _, item := range value {
 			f.prefix = append(f.prefix, d.enum([]any{item}, path))
 		}
 	case map[string]any:
-		f.types, f.extra, f.properties = objectType, d.leaf(&facts{path: path}), map[string]*schema{}
+		f.types = objectType
+		f.extra = d.leaf(&facts{path: path})
+		f.properties = map[string]*schema{}
 		f.required = slices.Sorted(maps.Keys(value))
 		for _, key := range f.required {
 			f.properties[key] = d.enum([]any{value[key]}, path)

@@ -33,7 +33,9 @@ func (l bound) scientific(b *budget) *dfa {
 			p.shrinks = r == '-'
 			return p, p.inExponent && p.digits == 0
 		case p.inExponent:
-			if p.digits, p.exponent = p.digits+1, p.exponent*10+int(r-'0'); p.digits == 2 {
+			p.digits = p.digits + 1
+			p.exponent = p.exponent*10 + int(r-'0')
+			if p.digits == 2 {
 				return position{signed: true, inExponent: true, digits: 2, order: orderAtEnd(p), exponent: ownExponent}, r != '.'
 			}
 			return p, r != '.' && p.digits == 1
@@ -44,7 +46,9 @@ func (l bound) scientific(b *budget) *dfa {
 		if p.digits < len(own) {
 			digit = rune(own[p.digits])
 		}
-		if p.order, p.digits = cmp.Or(p.order, cmp.Compare(r, digit)), min(p.digits+1, len(own)); p.order != 0 {
+		p.order = cmp.Or(p.order, cmp.Compare(r, digit))
+		p.digits = min(p.digits+1, len(own))
+		if p.order != 0 {
 			p.digits = len(own) // decided
 		}
 		return p, true

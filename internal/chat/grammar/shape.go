@@ -64,7 +64,8 @@ func (d *document) node(schemas ...*schema) *node {
 	n := d.nodes[key]
 	if n == nil {
 		n = &node{schemas: schemas}
-		d.nodes[key], d.allNodes = n, append(d.allNodes, n)
+		d.nodes[key] = n
+		d.allNodes = append(d.allNodes, n)
 	}
 	return n
 }
@@ -104,12 +105,14 @@ func (d *document) expand(s *schema, via *schema) [][]*facts {
 
 // cross returns each combination of an alternative of a and one of b, once. It is never nil.
 func (d *document) cross(a, b [][]*facts) [][]*facts {
-	terms, known := [][]*facts{}, map[string]bool{}
+	terms := [][]*facts{}
+	known := map[string]bool{}
 	for _, x := range a {
 		for _, y := range b {
 			d.budget.spend(4 + len(x) + len(y))
 			if term, key := idKey(slices.Concat(x, y), factsID); !known[key] {
-				known[key], terms = true, append(terms, term)
+				known[key] = true
+				terms = append(terms, term)
 			}
 		}
 	}
@@ -122,14 +125,16 @@ func (d *document) solve() {
 		d.oneOfs[i].makeNodes(d)
 	}
 	for i := 0; i < len(d.allNodes); i++ { // the list grows
-		n, terms := d.allNodes[i], [][]*facts{nil}
+		n := d.allNodes[i]
+		terms := [][]*facts{nil}
 		for _, s := range n.schemas {
 			terms = d.cross(terms, d.expand(s, nil))
 		}
 		for _, term := range terms {
 			n.shapes = append(n.shapes, d.shape(term))
 		}
-		if n.shapes = d.joinConstants(n.shapes); len(n.shapes) > maxReadings {
+		n.shapes = d.joinConstants(n.shapes)
+		if len(n.shapes) > maxReadings {
 			fail(n.schemas[0].path, fmt.Sprintf("more than %d alternatives are too complex to enforce", maxReadings))
 		}
 	}
@@ -157,7 +162,8 @@ func (d *document) shape(term []*facts) *shape {
 	}
 	d.budget.spend(12)
 	s := &shape{path: "#", types: allTypes}
-	d.shapes[key], d.allShapes = s, append(d.allShapes, s)
+	d.shapes[key] = s
+	d.allShapes = append(d.allShapes, s)
 	for _, f := range term {
 		s.path = cmp.Or(f.path, s.path)
 		s.types &= f.types
@@ -195,7 +201,8 @@ func (d *document) joinConstants(shapes []*shape) []*shape {
 			continue
 		}
 		d.budget.spend(1 + (len(texts)+len(numerals))/1024)
-		joined.path, joined.types = s.path, joined.types|s.types
+		joined.path = s.path
+		joined.types = joined.types | s.types
 	}
 	if len(shapes)-len(others) < 2 {
 		return shapes
@@ -218,7 +225,9 @@ func (d *document) narrow(set *dfa, by []keywordSet) *dfa {
 }
 
 func (d *document) mergeStrings(s *shape, term []*facts) {
-	set, length, path := anyString, limits{}, s.path
+	set := anyString
+	length := limits{}
+	path := s.path
 	for _, f := range term {
 		if f.length.min > length.min {
 			path = f.path
@@ -227,7 +236,8 @@ func (d *document) mergeStrings(s *shape, term []*facts) {
 		length.narrow(f.length)
 	}
 	var whole bool
-	if s.strings, whole = newLanguage(&d.budget, set, length.min, length.max()); !whole {
+	s.strings, whole = newLanguage(&d.budget, set, length.min, length.max())
+	if !whole {
 		d.unenforceable(path+"/minLength", "it is too large together with a pattern or format")
 	}
 	if s.strings.isEmpty() {
@@ -243,7 +253,8 @@ func (d *document) mergeNumbers(s *shape, term []*facts) {
 	for _, f := range term {
 		set = d.narrow(set, f.numbers)
 	}
-	if s.numbers = (language{set, 0, max(maxNumberLength, set.shortest[0])}); set.isEmpty() {
+	s.numbers = (language{set, 0, max(maxNumberLength, set.shortest[0])})
+	if set.isEmpty() {
 		s.types &^= integerType | fractionType
 	}
 }
@@ -257,7 +268,8 @@ func (d *document) mergeArrays(s *shape, term []*facts) {
 	for i := range longest + 1 {
 		schemas := make([]*schema, len(term))
 		for j, f := range term {
-			if schemas[j] = f.items; i < len(f.prefix) {
+			schemas[j] = f.items
+			if i < len(f.prefix) {
 				schemas[j] = f.prefix[i]
 			}
 		}
@@ -266,7 +278,8 @@ func (d *document) mergeArrays(s *shape, term []*facts) {
 }
 
 func (d *document) mergeObjects(s *shape, term []*facts) {
-	declared, required := map[string]bool{}, map[string]bool{}
+	declared := map[string]bool{}
+	required := map[string]bool{}
 	var extras, names []*schema
 	for _, f := range term {
 		d.budget.spend(len(f.properties) + len(f.required))
@@ -280,7 +293,8 @@ func (d *document) mergeObjects(s *shape, term []*facts) {
 		if f.names != nil {
 			s.namesPath = f.names.path
 		}
-		extras, names = append(extras, f.extra), append(names, f.names)
+		extras = append(extras, f.extra)
+		names = append(names, f.names)
 		s.unlisted = s.unlisted || f.properties != nil
 	}
 	for _, name := range slices.Sorted(maps.Keys(declared)) {
@@ -291,7 +305,8 @@ func (d *document) mergeObjects(s *shape, term []*facts) {
 		}
 		s.members = append(s.members, property{name: name, value: d.node(schemas...), required: required[name]})
 	}
-	s.extra, s.names = d.node(extras...), d.node(names...)
+	s.extra = d.node(extras...)
+	s.names = d.node(names...)
 	s.unlisted = s.unlisted && len(s.extra.schemas) == 0 && int(s.memberCount.min) <= len(required)
 }
 
@@ -347,7 +362,8 @@ func (s *shape) hasObjects() bool {
 	var required, possible, reserved int
 	for _, p := range s.members {
 		if p.required {
-			if required++; !p.isPossible() {
+			required++
+			if !p.isPossible() {
 				return false
 			}
 		}

@@ -61,12 +61,15 @@ func decodeUTF8(b string) character {
 		}
 		return character{}
 	}
-	size, limits := 2, span{0x80, 0x7FF}
+	size := 2
+	limits := span{0x80, 0x7FF}
 	switch {
 	case b[0] >= 0xF0:
-		size, limits = 4, span{0x10000, unicode.MaxRune}
+		size = 4
+		limits = span{0x10000, unicode.MaxRune}
 	case b[0] >= 0xE0:
-		size, limits = 3, span{0x800, 0xFFFF}
+		size = 3
+		limits = span{0x800, 0xFFFF}
 	}
 	r := rune(b[0] & (0x7F >> size))
 	for _, c := range []byte(b[1:]) {
@@ -121,7 +124,8 @@ func decodeUTF16(b string) character {
 		if !ok || marker != `\u`[:len(marker)] {
 			return character{}
 		}
-		low, c.whole = span{max(low.lo, second.lo), min(low.hi, second.hi)}, len(b) == 10
+		low = span{max(low.lo, second.lo), min(low.hi, second.hi)}
+		c.whole = len(b) == 10
 	}
 	high := span{max(first.lo, firstSurrogate), min(first.hi, firstLowSurrogate-1)}
 	if high.lo > high.hi || low.lo > low.hi {
@@ -144,7 +148,8 @@ func hexSpan(digits string, width int) (s span, ok bool) {
 		value = value<<4 | int64(digit)
 	}
 	missing := 4 * (width - len(digits))
-	lo, hi := value<<missing, (value+1)<<missing-1
+	lo := value << missing
+	hi := (value+1)<<missing - 1
 	return span{rune(lo), rune(min(hi, unicode.MaxRune))}, lo <= unicode.MaxRune
 }
 

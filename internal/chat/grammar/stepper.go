@@ -128,7 +128,8 @@ func (m *Machine) read(from []*stack, text string, mode mode, control bool) []*s
 // advance returns the readings that follow from one symbol, ordered by id.
 func (m *Machine) advance(from []*stack, symbol int, mode mode, control bool) []*stack {
 	x := m.idle
-	if m.idle = nil; x == nil { // a replay nests steppers
+	m.idle = nil
+	if x == nil { // a replay nests steppers
 		x = new(stepper)
 	}
 	m.ticks++

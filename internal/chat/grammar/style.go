@@ -76,10 +76,13 @@ func newBuilder(c *Compiler, style Style) *builder {
 	switch style.notation {
 	case gemmaArguments:
 		b.quotes = gemmaQuotes
-		b.braces.keys, b.braces.bareKeys = []keyQuoting{{open: nothing, close: Words(map[string]Rule{":": Space})}}, gemmaKeys
+		b.braces.keys = []keyQuoting{{open: nothing, close: Words(map[string]Rule{":": Space})}}
+		b.braces.bareKeys = gemmaKeys
 		return b
 	case pythonArguments:
-		b.quotes, b.longQuotes, b.keywords = pythonQuotes, tripleQuotes, pythonKeywords
+		b.quotes = pythonQuotes
+		b.longQuotes = tripleQuotes
+		b.keywords = pythonKeywords
 	}
 	for _, q := range b.quotes {
 		b.braces.keys = append(b.braces.keys, keyQuoting{Literal(q.open), Words(map[string]Rule{q.close: colon}), q.spelling})
@@ -197,7 +200,8 @@ func (b *builder) object(s *shape, l *layout) *object {
 			o.reserved = append(o.reserved, p.name)
 		}
 		if p.required {
-			o.required, o.min = withBit(o.required, i), o.min-1
+			o.required = withBit(o.required, i)
+			o.min = o.min - 1
 			if o.max != unbounded {
 				o.max--
 			}

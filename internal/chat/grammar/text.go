@@ -78,7 +78,8 @@ func (l language) countFrom(at, length int32, s span, enough int) int {
 func (l language) has(s string) bool {
 	var at, length int32
 	for _, r := range s {
-		at, length = l.next(at, r), length+1
+		at = l.next(at, r)
+		length = length + 1
 	}
 	return l.ends(at, length) && length <= l.max
 }
@@ -155,7 +156,8 @@ func (t *text) step(x *stepper, f frame) {
 		return
 	}
 	if c.whole {
-		f.at, f.length = t.next(at, c.spans[0].lo), t.longer(length)
+		f.at = t.next(at, c.spans[0].lo)
+		f.length = t.longer(length)
 	}
 	x.emit(f)
 }

@@ -61,7 +61,9 @@ func NewVocabulary(pieces []string, kinds []TokenKind) *Vocabulary {
 	for n := range reach {
 		v.plainUpTo[n+1].addAll(v.plainUpTo[n])
 	}
-	v.plain, v.special, v.controls = newTrie(pieces, plain), newTrie(pieces, special), newTrie(pieces, controls)
+	v.plain = newTrie(pieces, plain)
+	v.special = newTrie(pieces, special)
+	v.controls = newTrie(pieces, controls)
 	return v
 }
 

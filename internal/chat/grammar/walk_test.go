@@ -70,7 +70,8 @@ func TestWalksUnderRandomSchemasValidate(t *testing.T) {
 				endless++
 				continue
 			}
-			if finished++; err == nil {
+			finished++
+			if err == nil {
 				err = validate(text)
 			}
 			if err != nil {
@@ -215,7 +216,8 @@ func TestMachineIsShared(t *testing.T) {
 	for seed := range uint64(8) {
 		walks.Go(func() {
 			text, err := small.Walk(rand.New(rand.NewPCG(seed, 3)), m.Start())
-			if err = errors.Join(err, validate(text)); err != nil {
+			err = errors.Join(err, validate(text))
+			if err != nil {
 				t.Errorf("%q: %v", text, err)
 			}
 		})

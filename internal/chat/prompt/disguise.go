@@ -91,8 +91,10 @@ func (d disguise) conversation(original toolparsers.Conversation) toolparsers.Co
 		hidden.Messages = append(hidden.Messages, d.message(message))
 	}
 	for _, tool := range original.Tools {
-		tool.Name, tool.Description = d.hide(tool.Name), d.hide(tool.Description)
-		tool.Parameters, tool.Definition = d.hideJSON(tool.Parameters), d.hideJSON(tool.Definition)
+		tool.Name = d.hide(tool.Name)
+		tool.Description = d.hide(tool.Description)
+		tool.Parameters = d.hideJSON(tool.Parameters)
+		tool.Definition = d.hideJSON(tool.Definition)
 		hidden.Tools = append(hidden.Tools, tool)
 	}
 	return hidden

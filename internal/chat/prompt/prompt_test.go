@@ -57,7 +57,8 @@ func build(t *testing.T, source string, addBOS bool, c toolparsers.Conversation,
 	if spelled := strings.Join(vocabulary.Spell(tokens), ""); !addBOS && spelled != built.Text() {
 		t.Fatalf("the tokens spell %q, and the text is %q", spelled, built.Text())
 	}
-	if plain, err = template.Render(c, options); err != nil {
+	plain, err = template.Render(c, options)
+	if err != nil {
 		t.Fatal(err)
 	}
 	return built.Text(), plain, slices.DeleteFunc(tokens, func(token vocab.Token) bool { return token < bos })

@@ -64,11 +64,13 @@ func (c *converter) message(message toolparsers.Message) jinja.Value {
 func (c *converter) call(call toolparsers.Call) jinja.Value {
 	arguments := jinja.NewDict()
 	if strings.TrimSpace(call.Arguments) != "" {
-		if arguments = c.fromJSON([]byte(call.Arguments)); !arguments.IsDict() {
+		arguments = c.fromJSON([]byte(call.Arguments))
+		if !arguments.IsDict() {
 			arguments = jinja.NewString(call.Arguments)
 		}
 	}
-	function, value := jinja.NewDict(), jinja.NewDict()
+	function := jinja.NewDict()
+	value := jinja.NewDict()
 	function.AsDict().Set("name", jinja.NewString(call.Name))
 	function.AsDict().Set("arguments", arguments)
 	value.AsDict().Set("id", jinja.NewString(call.ID))

@@ -42,7 +42,8 @@ func newWatchdog(deadline time.Time) jinja.Value {
 	calls := 0
 	return jinja.NewCallable(watchdogName, func([]jinja.Value, map[string]jinja.Value) (jinja.Value, error) {
 		var frame [1]uintptr
-		switch calls++; {
+		calls++
+		switch {
 		case calls%checkEvery != 0:
 		case runtime.Callers(maxFrames, frame[:]) > 0:
 			return jinja.None(), errors.New("it recurses without end")

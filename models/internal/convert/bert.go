@@ -30,7 +30,8 @@ func (p *Plan) planBERT(c config) error {
 	p.need(weight{"embeddings.token_type_embeddings", "token_types", []int{c.TokenTypes, c.Width}, gguf.F32, 0}, false)
 	p.need(weight{"embeddings.LayerNorm", "token_embd_norm", []int{c.Width}, gguf.F32, 0}, true)
 	for layer := range c.Layers {
-		from, to := fmt.Sprintf("encoder.layer.%d.", layer), fmt.Sprintf("blk.%d.", layer)
+		from := fmt.Sprintf("encoder.layer.%d.", layer)
+		to := fmt.Sprintf("blk.%d.", layer)
 		add := func(name, as string, kind gguf.Type, shape ...int) {
 			p.need(weight{from + name, to + as, shape, kind, 0}, true)
 		}

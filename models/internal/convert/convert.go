@@ -127,7 +127,8 @@ func (p *Plan) need(w weight, biased bool) {
 	if block, _ := w.kind.Block(); w.shape[len(w.shape)-1]%block != 0 {
 		w.kind = gguf.F16
 	}
-	w.from, w.to = from+".weight", to+".weight"
+	w.from = from + ".weight"
+	w.to = to + ".weight"
 	p.weights = append(p.weights, w)
 	if biased {
 		p.weights = append(p.weights, weight{from + ".bias", to + ".bias", w.shape[:1], gguf.F32, w.rotary})

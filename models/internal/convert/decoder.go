@@ -22,11 +22,14 @@ func (p *Plan) planDecoder(c config) error {
 	case c.ModelType == "qwen3" && c.AttentionBias:
 		return unsupported("qwen3 with attention biases")
 	}
-	c.KeyValueHeads, c.HeadWidth = cmp.Or(c.KeyValueHeads, c.Heads), cmp.Or(c.HeadWidth, c.Width/c.Heads)
+	c.KeyValueHeads = cmp.Or(c.KeyValueHeads, c.Heads)
+	c.HeadWidth = cmp.Or(c.HeadWidth, c.Width/c.Heads)
 	if c.HeadWidth%2 != 0 || c.Heads%c.KeyValueHeads != 0 {
 		return unsupported("%d heads of %d dimensions on %d key heads", c.Heads, c.HeadWidth, c.KeyValueHeads)
 	}
-	p.Quant, p.prefix, p.ignored = "Q8_0", "model.", []string{"rotary_emb.inv_freq", "lm_head.weight"}
+	p.Quant = "Q8_0"
+	p.prefix = "model."
+	p.ignored = []string{"rotary_emb.inv_freq", "lm_head.weight"}
 	p.set("general.file_type", uint32(fileTypeQ8))
 	p.setOwn("attention.head_count_kv", uint32(c.KeyValueHeads))
 	p.setOwn("attention.key_length", uint32(c.HeadWidth))
@@ -53,14 +56,16 @@ func (p *Plan) planDecoder(c config) error {
 }
 
 func (p *Plan) planDecoderLayer(c config, layer int) {
-	from, to := fmt.Sprintf("layers.%d.", layer), fmt.Sprintf("blk.%d.", layer)
+	from := fmt.Sprintf("layers.%d.", layer)
+	to := fmt.Sprintf("blk.%d.", layer)
 	norm := func(name, as string, width int) {
 		p.need(weight{from + name, to + as, []int{width}, gguf.F32, 0}, false)
 	}
 	linear := func(name, as string, rows, columns, rotary int, biased bool) {
 		p.need(weight{from + name, to + as, []int{rows, columns}, gguf.Q8, rotary}, biased)
 	}
-	queries, keys := c.Heads*c.HeadWidth, c.KeyValueHeads*c.HeadWidth
+	queries := c.Heads * c.HeadWidth
+	keys := c.KeyValueHeads * c.HeadWidth
 	rotary, biased := 0, c.AttentionBias
 	switch c.ModelType {
 	case "llama":

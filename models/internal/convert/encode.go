@@ -28,7 +28,8 @@ func (w weight) encode(ctx context.Context, stored storedTensor) ([]byte, error)
 		columns = w.shape[1]
 	}
 	out := make([]byte, gguf.Tensor{Shape: w.shape, Type: w.kind}.Size())
-	raw, values := make([]byte, columns*valueBytes[stored.Type]), make([]float32, columns)
+	raw := make([]byte, columns*valueBytes[stored.Type])
+	values := make([]float32, columns)
 	for row := range rows {
 		if err := ctx.Err(); err != nil {
 			return nil, err
@@ -51,7 +52,8 @@ func (w weight) place(row int) int {
 	if w.rotary == 0 {
 		return row
 	}
-	within, half := row%w.rotary, w.rotary/2
+	within := row % w.rotary
+	half := w.rotary / 2
 	return row - within + 2*(within%half) + within/half
 }
 

@@ -58,7 +58,8 @@ func (t *tokenizerFile) vocabulary(size int) (tokens []string, types []int32, er
 	if err := json.Unmarshal(t.Model.Vocab, &t.ids); err != nil || len(t.ids) == 0 {
 		return nil, nil, unsupported("a tokenizer.json without a vocabulary")
 	}
-	tokens, types = make([]string, size), slices.Repeat([]int32{tokenUnused}, size)
+	tokens = make([]string, size)
+	types = slices.Repeat([]int32{tokenUnused}, size)
 	for _, added := range t.Added {
 		t.ids[added.Content] = added.ID
 	}
@@ -156,7 +157,9 @@ func (p *Plan) planWordPiece(c config) error {
 			tokens[id] = "▁" + token
 		}
 	}
-	first, separator, unknown := t.find("[CLS]"), t.find("[SEP]"), t.find(t.Model.Unknown)
+	first := t.find("[CLS]")
+	separator := t.find("[SEP]")
+	unknown := t.find(t.Model.Unknown)
 	if first == nil || separator == nil || unknown == nil {
 		return unsupported("a BERT tokenizer without [CLS], [SEP] and an unknown token")
 	}

@@ -49,7 +49,8 @@ func FromEnvironment(progress io.Writer) (*Client, error) {
 	if c.Cache == "" {
 		return nil, errors.New("there is no home directory to keep models in: set HF_HOME")
 	}
-	if c.Cache, err = filepath.Abs(c.Cache); err != nil {
+	c.Cache, err = filepath.Abs(c.Cache)
+	if err != nil {
 		return nil, err
 	}
 	if c.Token == "" {

@@ -95,7 +95,8 @@ func (c *Client) store(ctx context.Context, b blob, path string) error {
 	}
 	defer file.Close()
 	t := &transfer{blob: b, client: c, file: file, hash: b.newHash()}
-	if t.offset, err = io.Copy(t.hash, file); err != nil {
+	t.offset, err = io.Copy(t.hash, file)
+	if err != nil {
 		return err
 	}
 	t.meter = NewMeter(c.Progress, "Downloading "+b.name, b.size)
@@ -104,7 +105,8 @@ func (c *Client) store(ctx context.Context, b blob, path string) error {
 	resumed := t.offset > 0
 	err = t.finish(ctx)
 	if errors.Is(err, errChecksum) && resumed { // the fault may be in the earlier bytes
-		if err = t.restart(); err == nil {
+		err = t.restart()
+		if err == nil {
 			err = t.finish(ctx)
 		}
 	}
@@ -189,7 +191,8 @@ func (t *transfer) Write(p []byte) (int, error) {
 }
 
 func (t *transfer) restart() error {
-	t.hash, t.offset = t.newHash(), 0
+	t.hash = t.newHash()
+	t.offset = 0
 	_, err := t.file.Seek(0, io.SeekStart)
 	return cmp.Or(err, t.file.Truncate(0))
 }

@@ -68,7 +68,8 @@ func writeText(path, text string) error {
 // link makes a snapshot's entry for a blob. Without symbolic links the blob moves there, as in huggingface_hub.
 func link(blob, path string) error {
 	target, err := filepath.Rel(filepath.Dir(path), blob)
-	if err = cmp.Or(err, os.MkdirAll(filepath.Dir(path), 0o777)); err != nil {
+	err = cmp.Or(err, os.MkdirAll(filepath.Dir(path), 0o777))
+	if err != nil {
 		return err
 	}
 	if old, _ := os.Readlink(path); old == target {

@@ -91,7 +91,8 @@ func modified(entry fs.DirEntry) time.Time {
 func (r *Repo) cachedSnapshot(commit string) *Snapshot {
 	s := &Snapshot{repo: r, commit: commit}
 	if listing, err := os.ReadFile(filepath.Join(r.listings(), commit)); err == nil {
-		s.Files, s.Listed = strings.Split(string(listing), "\n"), true
+		s.Files = strings.Split(string(listing), "\n")
+		s.Listed = true
 		return s
 	}
 	_ = fs.WalkDir(os.DirFS(s.Path("")), ".", func(name string, _ fs.DirEntry, _ error) error {

@@ -1,41 +1,41 @@
-// Package draft guesses a sequence's next tokens without a second model, and decides when checking the
-// guesses is worth a longer batch.
+// Package draft proposes a sequence's next tokens without a second model, and decides when verifying a
+// draft is worth a longer batch.
 package draft
 
 const (
-	// MaxTokens is the most guesses in one batch.
+	// MaxTokens is the most draft tokens in one batch.
 	MaxTokens = 15
 	// Matches are graded by their length, from a pair up to maxMatch. Forced text has a grade of its own.
 	maxMatch    = 12
 	forcedGrade = 0
-	// maxCandidates bounds the earlier places that one guess compares.
+	// maxCandidates bounds the earlier places that one proposal compares.
 	maxCandidates = 32
-	// learningRate is the weight of the latest guess in its grade's rate of success.
+	// learningRate is the weight of the latest proposal in its grade's rate of success.
 	learningRate = 0.125
 )
 
-// Guess is a run of tokens that may come next.
-type Guess struct {
+// Proposal is a run of tokens that may come next.
+type Proposal struct {
 	Tokens []int32
 	// Chances[i] is the probability that Tokens[:i+1] are all right.
 	Chances []float64
 }
 
-// Drafter guesses that a sequence goes on as it did after the longest earlier match of its end, and learns how
-// often that is right, also from guesses that were not used. The zero value is ready.
+// Drafter assumes that a sequence goes on as it did after the longest earlier match of its end, and learns how
+// often that is right, also from proposals that were not used. The zero value is ready.
 type Drafter struct {
 	latest   map[[2]int32]int32 // the last position at which each pair of tokens ends
 	previous []int32            // by position: where the same pair ended before, or zero
 	success  [maxMatch + 1]float64
 
-	last       []int32 // the latest guess,
+	last       []int32 // the latest proposal,
 	lastGrades []int   // its tokens' grades,
 	lastAt     int     // and the length of the sequence that it followed
 }
 
-// Guess returns up to limit tokens to follow tokens, which only ever grow. Forced are the tokens of text that
+// Propose returns up to limit tokens to follow tokens, which only ever grow. Forced are the tokens of text that
 // must come next.
-func (d *Drafter) Guess(tokens, forced []int32, limit int) Guess {
+func (d *Drafter) Propose(tokens, forced []int32, limit int) Proposal {
 	if d.latest == nil {
 		d.latest = map[[2]int32]int32{}
 		for grade := range d.success {
@@ -46,12 +46,15 @@ func (d *Drafter) Guess(tokens, forced []int32, limit int) Guess {
 	d.learn(tokens)
 	d.index(tokens)
 	limit = min(limit, MaxTokens)
-	d.last, d.lastGrades, d.lastAt = d.last[:0], d.lastGrades[:0], len(tokens)
+	d.last = d.last[:0]
+	d.lastGrades = d.lastGrades[:0]
+	d.lastAt = len(tokens)
 	end, matched := d.longestMatch(tokens)
 	// A match that begins like the forced text knows how the model cuts it into tokens, and what follows.
 	if len(forced) > 0 && (matched == 0 || tokens[end+1] != forced[0]) {
 		for _, token := range forced[:min(limit, len(forced))] {
-			d.last, d.lastGrades = append(d.last, token), append(d.lastGrades, forcedGrade)
+			d.last = append(d.last, token)
+			d.lastGrades = append(d.lastGrades, forcedGrade)
 		}
 		return d.withChances()
 	}
@@ -67,20 +70,22 @@ func (d *Drafter) Guess(tokens, forced []int32, limit int) Guess {
 	return d.withChances()
 }
 
-func (d *Drafter) withChances() Guess {
-	guess, chance := Guess{Tokens: d.last}, 1.0
+func (d *Drafter) withChances() Proposal {
+	proposal := Proposal{Tokens: d.last}
+	chance := 1.0
 	for _, grade := range d.lastGrades {
 		chance *= d.success[grade]
-		guess.Chances = append(guess.Chances, chance)
+		proposal.Chances = append(proposal.Chances, chance)
 	}
-	return guess
+	return proposal
 }
 
-// learn compares the latest guess with what came, up to its first miss.
+// learn compares the latest proposal with what came, up to its first miss.
 func (d *Drafter) learn(tokens []int32) {
 	for i, actual := range tokens[d.lastAt:min(len(tokens), d.lastAt+len(d.last))] {
 		rate := &d.success[d.lastGrades[i]]
-		if *rate *= 1 - learningRate; actual != d.last[i] {
+		*rate *= 1 - learningRate
+		if actual != d.last[i] {
 			return
 		}
 		*rate += learningRate

@@ -3,9 +3,9 @@ package draft
 import "time"
 
 const (
-	// minGain is the expected speed-up below which a step goes without guesses.
+	// minGain is the expected speed-up below which a step goes without drafts.
 	minGain = 1.08
-	// plainEvery is the most steps between two without guesses, which the others are measured against.
+	// plainEvery is the most steps between two without drafts, which the others are measured against.
 	plainEvery = 24
 	// hopedCost is what one more row is taken to add to a step until that is measured. It is low, so that
 	// every promising length gets tried.
@@ -15,83 +15,86 @@ const (
 	forgetting = 0.002
 )
 
-// Planner decides how many guesses a batch gets, from what longer batches were measured to cost. The zero
+// Planner decides how many draft tokens a batch gets, from what longer batches were measured to cost. The zero
 // value is ready.
 type Planner struct {
-	byWriters map[int]*costs
+	byDecoders map[int]*costs
 }
 
-// costs are the step times for one number of writing sequences.
+// costs are the step times for one number of decoding sequences.
 type costs struct {
-	plain      float64 // seconds without guesses
+	plain      float64 // seconds without drafts
 	sincePlain int
-	ratio      [MaxTokens + 1]float64 // to plain, by number of guesses; zero until measured
+	ratio      [MaxTokens + 1]float64 // to plain, by number of draft tokens; zero until measured
 }
 
-func hoped(writers, guesses int) float64 { return 1 + hopedCost*float64(guesses)/float64(writers) }
+func hoped(decoders, drafted int) float64 { return 1 + hopedCost*float64(drafted)/float64(decoders) }
 
-// Observe records how long a step of only writers and their guesses took.
-func (p *Planner) Observe(writers, guesses int, took time.Duration) {
-	if p.byWriters == nil {
-		p.byWriters = map[int]*costs{}
+// Observe records how long a step of only decoders and their drafts took.
+func (p *Planner) Observe(decoders, drafted int, took time.Duration) {
+	if p.byDecoders == nil {
+		p.byDecoders = map[int]*costs{}
 	}
-	c := p.byWriters[writers]
+	c := p.byDecoders[decoders]
 	if c == nil {
 		c = &costs{plain: took.Seconds()}
-		p.byWriters[writers] = c
+		p.byDecoders[decoders] = c
 	}
-	if guesses > 0 {
+	if drafted > 0 {
 		c.sincePlain++
-		// Guesses cannot cost less than nothing, or more than steps of their own.
-		sample := min(max(took.Seconds()/c.plain, 1), float64(1+guesses))
-		if c.ratio[guesses] == 0 {
-			c.ratio[guesses] = sample
+		// Drafts cannot cost less than nothing, or more than steps of their own.
+		sample := min(max(took.Seconds()/c.plain, 1), float64(1+drafted))
+		if c.ratio[drafted] == 0 {
+			c.ratio[drafted] = sample
 		}
-		c.ratio[guesses] += (sample - c.ratio[guesses]) / 4
+		c.ratio[drafted] += (sample - c.ratio[drafted]) / 4
 		return
 	}
-	c.plain, c.sincePlain = (c.plain+took.Seconds())/2, 0
+	c.plain = (c.plain + took.Seconds()) / 2
+	c.sincePlain = 0
 	for count, ratio := range c.ratio {
 		if ratio > 0 {
-			c.ratio[count] += forgetting * (hoped(writers, count) - ratio)
+			c.ratio[count] += forgetting * (hoped(decoders, count) - ratio)
 		}
 	}
 }
 
-// Choose returns how many tokens of each writer's guess to check, at most room in all, so that the most
-// tokens per second are expected. It returns nil if no guess pays.
-func (p *Planner) Choose(guesses []Guess, room int) (best []int) {
-	writers := len(guesses)
-	c := p.byWriters[writers]
+// Choose returns how many tokens of each decoder's proposal to check, at most room in all, so that the most
+// tokens per second are expected. It returns nil if no proposal pays.
+func (p *Planner) Choose(proposals []Proposal, room int) (best []int) {
+	decoders := len(proposals)
+	c := p.byDecoders[decoders]
 	if c == nil || c.plain == 0 || c.sincePlain >= plainEvery {
 		return nil
 	}
-	counts := make([]int, writers)
-	expected, bestGain := float64(writers), minGain
+	counts := make([]int, decoders)
+	expected := float64(decoders)
+	bestGain := minGain
 	for total := 1; total <= min(room, MaxTokens); total++ {
-		writer, chance := likeliest(guesses, counts)
+		decoder, chance := likeliest(proposals, counts)
 		if chance == 0 {
 			break
 		}
-		counts[writer]++
+		counts[decoder]++
 		expected += chance
 		cost := c.ratio[total]
 		if cost == 0 {
-			cost = hoped(writers, total)
+			cost = hoped(decoders, total)
 		}
-		if gain := expected / float64(writers) / cost; gain > bestGain {
-			best, bestGain = append(best[:0], counts...), gain
+		if gain := expected / float64(decoders) / cost; gain > bestGain {
+			best = append(best[:0], counts...)
+			bestGain = gain
 		}
 	}
 	return best
 }
 
-// likeliest returns the writer whose next unchosen token is likeliest to be accepted.
-func likeliest(guesses []Guess, chosen []int) (writer int, chance float64) {
-	for i, guess := range guesses {
-		if chosen[i] < len(guess.Chances) && guess.Chances[chosen[i]] > chance {
-			writer, chance = i, guess.Chances[chosen[i]]
+// likeliest returns the decoder whose next unchosen token is likeliest to be accepted.
+func likeliest(proposals []Proposal, chosen []int) (decoder int, chance float64) {
+	for i, proposal := range proposals {
+		if chosen[i] < len(proposal.Chances) && proposal.Chances[chosen[i]] > chance {
+			decoder, chance = i, proposal.Chances[chosen[i]]
 		}
 	}
-	return writer, chance
+	return decoder, chance
 }

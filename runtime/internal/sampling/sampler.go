@@ -65,7 +65,8 @@ func (s *Sampler) penalizeRepeats(logits []float32, recent []int32) {
 		if s.repeated[token] {
 			continue
 		}
-		if s.repeated[token] = true; logits[token] > 0 {
+		s.repeated[token] = true
+		if logits[token] > 0 {
 			logits[token] /= s.RepeatPenalty
 		} else {
 			logits[token] *= s.RepeatPenalty
@@ -84,7 +85,8 @@ func (s *Sampler) Pick(logits []float32, position int, workspace *Workspace) (in
 		return 0, ErrNoCandidate
 	}
 	key := mix(mix(s.Seed) + uint64(position))
-	best, bestScore := candidates[0].Token, math.Inf(-1)
+	best := candidates[0].Token
+	bestScore := math.Inf(-1)
 	for _, c := range candidates {
 		hash := mix(key + uint64(c.Token)*0x9e3779b97f4a7c15)
 		// The noise is below -log(uniform), which the hash's leading zeros bound without a logarithm.

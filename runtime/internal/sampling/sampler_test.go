@@ -60,7 +60,8 @@ func TestTheShortlistEqualsAFullSort(t *testing.T) {
 		}
 		settings := Settings{Temperature: 1, TopK: random.IntN(2) * random.IntN(300), TopP: 0.01 + 0.98*random.Float32()}
 		sorted := slices.Sorted(slices.Values(logits))
-		if slices.Reverse(sorted); settings.TopK > 0 {
+		slices.Reverse(sorted)
+		if settings.TopK > 0 {
 			sorted = sorted[:min(settings.TopK, len(sorted))]
 		}
 		missing, want := 0.0, 0
@@ -89,7 +90,8 @@ func TestAdjust(t *testing.T) {
 		"repeat":    {Settings{RepeatPenalty: 2, RepeatLastN: 4}, []float32{4, 2, -8, 2}},
 	} {
 		logits := []float32{4, 4, -4, 4}
-		if New(c.settings, 3).Adjust(logits, tokens); !slices.Equal(logits, c.want) {
+		New(c.settings, 3).Adjust(logits, tokens)
+		if !slices.Equal(logits, c.want) {
 			t.Errorf("%s: got %v, want %v", name, logits, c.want)
 		}
 	}

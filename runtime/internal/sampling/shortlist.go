@@ -90,7 +90,8 @@ func atLeast(candidates []Candidate, floor float32) []Candidate {
 func largest(out []Candidate, logits []float32, limit int) []Candidate {
 	floor := float32(math.Inf(-1))
 	for token := nextAbove(logits, 0, floor); token < len(logits); token = nextAbove(logits, token+1, floor) {
-		if out = append(out, Candidate{int32(token), capped(logits[token])}); len(out) == 2*limit+16 {
+		out = append(out, Candidate{int32(token), capped(logits[token])})
+		if len(out) == 2*limit+16 {
 			out = bestOf(out, limit)
 			floor = out[limit-1].Logprob
 		}
@@ -138,11 +139,13 @@ func (w *Workspace) nucleus(candidates []Candidate, share float64) []Candidate {
 		bands[band(c)] += weight
 		total += weight
 	}
-	missing, last := share*total, 0
+	missing := share * total
+	last := 0
 	for ; last < len(bands)-1 && bands[last] < missing; last++ {
 		missing -= bands[last]
 	}
-	kept, border := candidates[:0], w.border[:0]
+	kept := candidates[:0]
+	border := w.border[:0]
 	for _, c := range candidates {
 		if b := band(c); b < last {
 			kept = append(kept, c)
@@ -153,7 +156,8 @@ func (w *Workspace) nucleus(candidates []Candidate, share float64) []Candidate {
 	w.border = border
 	for _, c := range bestOf(border, len(border)) {
 		kept = append(kept, c)
-		if missing -= math.Exp(float64(c.Logprob)); missing <= 0 {
+		missing -= math.Exp(float64(c.Logprob))
+		if missing <= 0 {
 			break
 		}
 	}

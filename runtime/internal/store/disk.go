@@ -45,7 +45,8 @@ func (s *Store) writeAll() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for {
-		e, obsolete := s.nextUnwritten(), s.disk.obsolete
+		e := s.nextUnwritten()
+		obsolete := s.disk.obsolete
 		if e == nil && len(obsolete) == 0 {
 			if s.disk.closed {
 				return
@@ -130,7 +131,8 @@ func (s *Store) yield() {
 func (s *Store) noteFiles(written *Entry, file string, evicted []string) {
 	for _, e := range slices.Clone(s.entries) {
 		if e.file != "" && slices.Contains(evicted, e.file) {
-			if e.file = ""; e.snapshot == nil {
+			e.file = ""
+			if e.snapshot == nil {
 				s.remove(e)
 			}
 		}
@@ -153,12 +155,14 @@ func (s *Store) fetchFromDisk(e *Entry) *Snapshot {
 		s.fetch = nil
 		return f.snapshot
 	}
-	f, file := &fetch{entry: e}, e.file
+	f := &fetch{entry: e}
+	file := e.file
 	s.fetch = f
 	s.disk.workers.Go(func() {
 		snapshot, err := s.disk.folder.read(file, &e.Prefix)
 		s.mu.Lock()
-		if f.snapshot, f.done = snapshot, true; err != nil {
+		f.snapshot, f.done = snapshot, true
+		if err != nil {
 			s.remove(e)
 		}
 		s.mu.Unlock()

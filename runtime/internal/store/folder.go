@@ -72,7 +72,8 @@ func (f folder) shrink(limit int64) (deleted []string, total int64) {
 		path := filepath.Join(f.path, file.Name())
 		isAbandoned := strings.HasSuffix(path, ".part") && time.Since(file.ModTime()) > abandoned
 		if (total > limit || isAbandoned) && os.Remove(path) == nil {
-			deleted, total = append(deleted, path), total-file.Size()
+			deleted = append(deleted, path)
+			total = total - file.Size()
 		}
 	}
 	return deleted, total
@@ -104,7 +105,8 @@ func (f folder) write(snapshot *Snapshot, yield func()) (path string, err error)
 		return "", err
 	}
 	path = strings.TrimSuffix(file.Name(), ".part")
-	if err = errors.Join(encode(file, f.key, snapshot, yield), file.Close()); err == nil {
+	err = errors.Join(encode(file, f.key, snapshot, yield), file.Close())
+	if err == nil {
 		err = os.Rename(file.Name(), path)
 	}
 	if err != nil {

@@ -85,7 +85,8 @@ func decode(r io.Reader, size int64, key [sha256.Size]byte, withStates bool) (*S
 	}
 	states := make([]Checkpoint, len(blocks))
 	for i, b := range blocks {
-		if states[i].Length = int(b.Length); !withStates {
+		states[i].Length = int(b.Length)
+		if !withStates {
 			continue
 		}
 		states[i].State = make([]byte, b.Size)
@@ -111,7 +112,8 @@ func decodeIndex(r io.Reader, size int64, key [sha256.Size]byte) (Prefix, []bloc
 	if left < 0 || head.Blocks == 0 {
 		return Prefix{}, nil, errDamaged
 	}
-	tokens, blocks := make([]int32, head.Tokens), make([]block, head.Blocks)
+	tokens := make([]int32, head.Tokens)
+	blocks := make([]block, head.Blocks)
 	intact := read(tokens) && read(blocks)
 	var stored uint32
 	if computed := sum.Sum32(); !intact || !read(&stored) || stored != computed {

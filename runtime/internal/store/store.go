@@ -109,7 +109,8 @@ func (s *Store) Holds(tokens []int32) bool {
 // Put stores a snapshot in place of the earlier turns of its conversation.
 func (s *Store) Put(snapshot *Snapshot) {
 	e := &Entry{Prefix: snapshot.Prefix, snapshot: snapshot, unwritten: s.disk != nil && snapshot.size() <= s.config.DiskBytes}
-	e.Checkpoints, e.due = nil, time.Now().Add(patience)
+	e.Checkpoints = nil
+	e.due = time.Now().Add(patience)
 	for _, c := range snapshot.Checkpoints {
 		e.Checkpoints = append(e.Checkpoints, Checkpoint{Length: c.Length})
 	}

@@ -74,7 +74,8 @@ func TestRAMDropsTheLeastRecentlyUsed(t *testing.T) {
 	a, b, c := conversation(1, 4, 1000), conversation(2, 4, 1000), conversation(3, 4, 1000)
 	f.put(a, b)
 	f.has(a)
-	if f.put(c); !f.has(a) || f.has(b) || !f.has(c) {
+	f.put(c)
+	if !f.has(a) || f.has(b) || !f.has(c) {
 		t.Error("the wrong snapshot was dropped")
 	}
 }
@@ -98,7 +99,8 @@ func TestFilesArePrivateAndOnlyForTheirKey(t *testing.T) {
 		}
 	}
 	other := config
-	if other.Key = "two"; open(t, other).has(snapshot) || !open(t, config).has(snapshot) {
+	other.Key = "two"
+	if open(t, other).has(snapshot) || !open(t, config).has(snapshot) {
 		t.Error("after a restart the snapshot must be found under its key, and only there")
 	}
 }
@@ -141,7 +143,8 @@ func TestAFailingDiskLeavesRAMWorking(t *testing.T) {
 	if err := os.Remove(config.Dir); err != nil {
 		t.Fatal(err)
 	}
-	if f.put(snapshot); !f.has(snapshot) {
+	f.put(snapshot)
+	if !f.has(snapshot) {
 		t.Error("the snapshot is lost")
 	}
 }
@@ -156,7 +159,8 @@ func TestWhatAKilledWriterLeftIsNeverReadAndIsDeleted(t *testing.T) {
 	if err := os.Chtimes(part, time.Time{}, time.Now().Add(-2*abandoned)); err != nil {
 		t.Fatal(err)
 	}
-	if open(t, config); len(files(t, config.Dir)) != 0 {
+	open(t, config)
+	if len(files(t, config.Dir)) != 0 {
 		t.Error("it is still there")
 	}
 }
@@ -185,11 +189,13 @@ func TestWritingWaitsForTheEngineToRest(t *testing.T) {
 				f := open(t, Config{RAMBytes: 1500, Dir: dir, DiskBytes: 1 << 20})
 				f.SetBusy(true)
 				f.Put(conversation(1, 4, 1000))
-				if time.Sleep(time.Second); len(files(t, dir)) > 0 {
+				time.Sleep(time.Second)
+				if len(files(t, dir)) > 0 {
 					t.Fatal("a file was written beside the engine")
 				}
 				release(f)
-				if time.Sleep(time.Second); len(files(t, dir)) != 1 {
+				time.Sleep(time.Second)
+				if len(files(t, dir)) != 1 {
 					t.Errorf("the files are %q", files(t, dir))
 				}
 			})

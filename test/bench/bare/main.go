@@ -1,6 +1,6 @@
 // Command bare is the benchmark's yardstick: the server's engine in a plain decode loop, with no scheduler,
 // sampling or HTTP. For each line of standard input it reads a prompt and writes, and then prints
-// its speeds in tokens per second: writing, then reading.
+// its speeds in tokens per second: decode, then prefill.
 package main
 
 import (
@@ -56,11 +56,12 @@ func run(path string, threads, prompt, write int, kernels bool) error {
 		return float64(end-start) / time.Since(began).Seconds()
 	}
 	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); engine.Truncate(0, 0) {
-		reading, writing := speed(0, prompt, batchSize), speed(prompt, prompt+write, 1)
+		prefill := speed(0, prompt, batchSize)
+		decode := speed(prompt, prompt+write, 1)
 		if err != nil {
 			return err
 		}
-		fmt.Printf("%.2f %.2f\n", writing, reading)
+		fmt.Printf("%.2f %.2f\n", decode, prefill)
 	}
 	return nil
 }

@@ -149,7 +149,8 @@ func (g generator) list(depth int) object {
 }
 
 func (g generator) record(depth int) object {
-	properties, required := object{}, []string{}
+	properties := object{}
+	required := []string{}
 	for _, name := range []string{"a", "ab", "name", "größe", "from_"} {
 		if g.IntN(2) == 0 {
 			properties[name] = g.schema(depth - 1)

@@ -131,7 +131,8 @@ func (v *Vocabulary) Walk(r *rand.Rand, m Matcher) (string, error) {
 func (v *Vocabulary) closer(r *rand.Rand, m Matcher) (token int32) {
 	const closers = "\"']})</\n,:=>@.xy"
 	for range 8 {
-		if token = int32(closers[r.IntN(len(closers))]); r.IntN(5) == 0 {
+		token = int32(closers[r.IntN(len(closers))])
+		if r.IntN(5) == 0 {
 			token = End + int32(r.IntN(v.controls-End))
 		}
 		if m.Allows(token) {
