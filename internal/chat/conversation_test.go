@@ -12,40 +12,6 @@ import (
 	"verbatim/tokenizer/vocab"
 )
 
-func TestLinkCalls(t *testing.T) {
-	history := func() []Message {
-		return []Message{
-			{Role: "assistant", Calls: []Call{{Name: "a"}, {Name: "b"}}},
-			{Role: "tool"},
-			{Role: "tool"},
-			{Role: "assistant", Calls: []Call{{ID: "x", Name: "c"}, {ID: "y", Name: "d"}}},
-			{Role: "tool", CallID: "y"},
-			{Role: "tool", CallID: "x", Name: "own"},
-			{Role: "assistant", Calls: []Call{{ID: "x", Name: "e"}}},
-			{Role: "tool", CallID: "x"},
-			{Role: "tool"},
-		}
-	}
-	original := history()
-	linked := linkCalls(original)
-	var results []string
-	for i, message := range linked {
-		if message.Role == "tool" {
-			results = append(results, message.CallID+":"+message.Name)
-		}
-		if !reflect.DeepEqual(linkCalls(original[:i+1]), linked[:i+1]) {
-			t.Errorf("later messages change the first %d", i+1)
-		}
-	}
-	first, second := linked[0].Calls[0].ID, linked[0].Calls[1].ID
-	if want := []string{first + ":a", second + ":b", "y:d", "x:own", "x:e", ":"}; first == second || !slices.Equal(results, want) {
-		t.Errorf("the results are %q, want %q", results, want)
-	}
-	if !reflect.DeepEqual(original, history()) {
-		t.Error("the caller's messages have changed")
-	}
-}
-
 func TestTemplateVariablesPrecedence(t *testing.T) {
 	s := newService(t, Config{
 		Template:  "{{ enable_thinking }} {{ reasoning_effort }}",

@@ -16,31 +16,33 @@ import (
 // Chat checks a request, renders it and queues it. All faults of the request show here, before any event.
 // The reply must be read or closed, and ends when ctx does.
 func (s *Service) Chat(ctx context.Context, request *Request) (*Reply, error) {
-	if err := s.require(generates); err != nil {
-		return nil, err
-	}
-	if err := s.refuseEarly("messages", request.texts()...); err != nil {
-		return nil, err
-	}
-	r, err := s.render(request)
+	arranged, err := s.arrange(request)
 	if err != nil {
 		return nil, err
 	}
-	if err := s.refuseEarly("messages", r.turn.Prompt); err != nil {
+	if err := s.refuseEarly("messages", textsOf(arranged)...); err != nil {
 		return nil, err
 	}
-	tokens, err := r.tokens()
+	built, err := s.render(request, arranged)
 	if err != nil {
 		return nil, err
 	}
-	rules, err := s.compile(request, r.format.Syntax(r.turn))
+	format, turn := built.Format, built.Turn
+	if err := s.refuseEarly("messages", turn.Prompt); err != nil {
+		return nil, err
+	}
+	tokens, err := promptTokens(built)
+	if err != nil {
+		return nil, err
+	}
+	rules, err := s.compile(request, format.Syntax(turn))
 	if err != nil {
 		return nil, err
 	}
 	if request.ToolChoice == ToolsNone {
-		r.turn.Tools = nil
+		turn.Tools = nil
 	}
-	parser := func() toolparsers.Parser { return r.format.NewParser(r.turn) }
+	parser := func() toolparsers.Parser { return format.NewParser(turn) }
 	return s.start(ctx, &request.Generation, job{field: "messages", prompts: [][]Token{tokens}, newParser: parser, rules: rules})
 }
 

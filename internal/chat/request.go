@@ -6,18 +6,18 @@ import (
 	"encoding/json"
 
 	"verbatim/internal/chat/constraint"
-	"verbatim/toolparsers"
+	"verbatim/internal/conversation"
 )
 
 type (
 	// Token is an index into the model's vocabulary.
 	Token = int32
 	// Message is one turn of a conversation; its role is system, user, assistant or tool.
-	Message = toolparsers.Message
+	Message = conversation.Message
 	// Call is a tool call.
-	Call = toolparsers.Call
+	Call = conversation.Call
 	// Tool is a function that the model may call.
-	Tool = toolparsers.Tool
+	Tool = conversation.Tool
 	// ToolChoice tells whether the model may, must or must not call a tool.
 	ToolChoice = constraint.Choice
 )
@@ -43,8 +43,8 @@ const (
 // Request asks for replies to a conversation.
 type Request struct {
 	Messages []Message
-	// Prefill tells that the last message is the assistant's, and that the reply continues it.
-	Prefill bool
+	// InPieces, Prefill and PrefillIfOpen say how Messages are meant; see prompt.Source.
+	InPieces, Prefill, PrefillIfOpen bool
 
 	Tools      []Tool
 	ToolChoice ToolChoice

@@ -15,7 +15,7 @@ const (
 )
 
 func readConversation(body wire.Object) []chat.Message {
-	var history wire.History
+	var history wire.Pieces
 	history.System(readSystem(body.Get("system")))
 	messages := body.Get("messages").Required().List()
 	if len(messages) == 0 {
@@ -34,7 +34,7 @@ func readConversation(body wire.Object) []chat.Message {
 			role.Failf("must be user, assistant or system, not %.40s", role.Raw())
 		}
 	}
-	return history.Messages()
+	return history
 }
 
 func readSystem(content wire.Value) string {
@@ -54,7 +54,7 @@ func readSystem(content wire.Value) string {
 
 // readUser puts results first, where templates want them. Reminders beside results join the last result: as a
 // turn of the user's, they would make templates drop the reasoning before them, and the cache with it.
-func readUser(history *wire.History, content wire.Value) {
+func readUser(history *wire.Pieces, content wire.Value) {
 	var texts []string
 	hasResults, onlyReminders := false, true
 	for _, block := range wire.Parts(content) {
@@ -84,7 +84,7 @@ func readResult(block wire.Part) string {
 	return text
 }
 
-func readAssistant(history *wire.History, content wire.Value) {
+func readAssistant(history *wire.Pieces, content wire.Value) {
 	history.Assistant(chat.Message{}) // an empty reply is a turn too
 	for _, block := range wire.Parts(content) {
 		switch kind := block.Type; {

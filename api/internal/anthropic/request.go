@@ -16,19 +16,18 @@ type request struct {
 func readRequest(body wire.Object) *request {
 	output := body.Get("output_config").Object()
 	r := &request{fields: map[string]string{"stop": "stop_sequences"}, Request: chat.Request{
-		Messages:  readConversation(body),
-		Variables: wire.Variables(body.Get("chat_template_kwargs")),
-		Thinking:  readThinking(body.Get("thinking")),
-		Effort:    output.Get("effort").Keyword(),
+		Messages:      readConversation(body),
+		InPieces:      true,
+		PrefillIfOpen: true,
+		Variables:     wire.Variables(body.Get("chat_template_kwargs")),
+		Thinking:      readThinking(body.Get("thinking")),
+		Effort:        output.Get("effort").Keyword(),
 		Generation: chat.Generation{
 			MaxTokens: wire.MaxTokens(body.Get("max_tokens"), 0),
 			Stop:      wire.Strings(body.Get("stop_sequences")),
 			Sampling:  wire.Sampling(body),
 		},
 	}}
-	if last := len(r.Messages) - 1; last >= 0 {
-		r.Prefill = r.Messages[last].Role == "assistant" && len(r.Messages[last].Calls) == 0
-	}
 	for _, tool := range body.Get("tools").List() {
 		r.readTool(tool.Required().Object())
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 func (r *request) readInput(body wire.Object) {
-	var history wire.History
+	var history wire.Pieces
 	history.System(readContent(body.Get("instructions"), "\n"))
 	input := body.Get("input")
 	if !body.Get("instructions").Present() || body.Get("messages").Present() {
@@ -22,10 +22,11 @@ func (r *request) readInput(body wire.Object) {
 			r.readItem(&history, item.Required().Object())
 		}
 	}
-	r.Messages = history.Messages()
+	r.Messages = history
+	r.InPieces = true
 }
 
-func (r *request) readItem(history *wire.History, item wire.Object) {
+func (r *request) readItem(history *wire.Pieces, item wire.Object) {
 	switch kind := item.Get("type").Keyword(); kind {
 	case "", "message":
 		readMessage(history, item)
@@ -57,7 +58,7 @@ func refuseReference(item wire.Object) {
 	item.Failf("refers to a stored item, but this server stores nothing; send the item itself, as clients do when store is false")
 }
 
-func readMessage(history *wire.History, item wire.Object) {
+func readMessage(history *wire.Pieces, item wire.Object) {
 	role := item.Get("role")
 	content := item.Get("content")
 	if !role.Present() && !content.Present() && item.Get("id").Present() {

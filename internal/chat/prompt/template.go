@@ -1,4 +1,5 @@
-// Package prompt turns a conversation into prompt tokens through the model's Jinja chat template.
+// Package prompt turns a conversation into prompt tokens through the model's Jinja chat template. It alone fits a
+// conversation to a template, for every dialect: first Arrange, and then Template.Build.
 package prompt
 
 import (
@@ -25,6 +26,8 @@ type Template struct {
 type Options struct {
 	// Variables are set for the template, as JSON. They cannot replace messages or tools.
 	Variables map[string]json.RawMessage
+	// Structured tells that the answer is held to a schema.
+	Structured bool
 }
 
 // Compile parses a template, which will see bos and eos as bos_token and eos_token.

@@ -1,4 +1,4 @@
-package wire
+package prompt
 
 import (
 	"fmt"
@@ -6,30 +6,24 @@ import (
 	"strings"
 	"testing"
 
-	"verbatim/internal/chat"
+	"verbatim/internal/conversation"
 )
 
 // historyOf adds a piece for each letter: system, user, assistant's text, call or result. Its text is its place.
-func historyOf(pieces string) []chat.Message {
-	var h History
-	for i, piece := range pieces {
-		switch text := fmt.Sprintf("<%d>", i); piece {
-		case 's':
-			h.System(text)
-		case 'u':
-			h.User(text)
-		case 'a':
-			h.Assistant(chat.Message{Content: text})
-		case 'c':
-			h.Assistant(chat.Message{Calls: []chat.Call{{Name: text}}})
-		case 'r':
-			h.Result("", text)
+func historyOf(pieces string) []conversation.Message {
+	roles := map[rune]string{'s': "system", 'u': "user", 'a': "assistant", 'c': "assistant", 'r': "tool"}
+	var messages []conversation.Message
+	for i, letter := range pieces {
+		piece := conversation.Message{Role: roles[letter], Content: fmt.Sprintf("<%d>", i)}
+		if letter == 'c' {
+			piece.Calls, piece.Content = []conversation.Call{{Name: piece.Content}}, ""
 		}
+		messages = append(messages, piece)
 	}
-	return h.Messages()
+	return joinPieces(messages)
 }
 
-func spell(messages []chat.Message) (text string) {
+func spell(messages []conversation.Message) (text string) {
 	for _, m := range messages {
 		text += m.Role + ":" + strings.ReplaceAll(m.Content, "\n\n", "+")
 		for _, call := range m.Calls {
