@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"verbatim/internal/budget"
+	"verbatim/internal/flash"
 	"verbatim/internal/machine"
 	"verbatim/models"
 	"verbatim/runtime/llama"
@@ -88,7 +89,7 @@ func place(s *settings, info *models.Info) (p placement, err error) {
 		return p, err
 	}
 	wishes := budget.Wishes{
-		ContextSize: s.contextSize, BatchSize: s.batchSize, Slots: s.parallel, KeyType: s.keyType, ValueType: s.valueType, FlashAttention: s.flashAttention,
+		ContextSize: s.contextSize, BatchSize: s.batchSize, Slots: s.parallel, KeyType: s.keyType, ValueType: s.valueType, FlashAttention: flash.Setting(s.flashAttention),
 		CacheMiB: s.cacheRAM, GPULayers: int(s.gpuLayers), Split: s.split, ExpertsOnCPU: s.expertsOnCPU,
 	}
 	var memory budget.Memory

@@ -61,7 +61,7 @@ func load(ctx context.Context, s *settings) (*loaded, error) {
 	}
 	options := llama.ContextOptions{
 		Cells: plan.ContextSize, Slots: s.parallel, BatchSize: s.batchSize, Threads: cmp.Or(max(0, s.threads), machine.Cores()),
-		KeyType: s.keyType, ValueType: s.valueType, FlashAttention: plan.FlashAttention, PreferFlash: s.flashAttention == "auto",
+		KeyType: s.keyType, ValueType: s.valueType, FlashAttention: s.flashAttention == "on", PreferFlash: s.flashAttention == "auto",
 	}
 	l := &loaded{info: info, close: func() {}}
 	config.Vocabulary = model.Vocabulary()

@@ -4,13 +4,12 @@ package budget
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"math"
 	"slices"
-	"strings"
 
+	"verbatim/internal/flash"
 	"verbatim/models"
 )
 
@@ -38,9 +37,9 @@ type Wishes struct {
 	ContextSize        int // zero to fit it
 	BatchSize, Slots   int
 	KeyType, ValueType string
-	FlashAttention     string // on, off or auto
-	CacheMiB           int64  // or Automatic
-	GPULayers          int    // or Automatic
+	FlashAttention     flash.Setting
+	CacheMiB           int64 // or Automatic
+	GPULayers          int   // or Automatic
 	Split              []float32
 	ExpertsOnCPU       bool
 }
@@ -74,14 +73,13 @@ type planner struct {
 
 // Share makes a plan, or says which wish cannot be met.
 func Share(info *models.Info, wishes Wishes, memory Memory) (Plan, error) {
-	quantized := strings.HasPrefix(wishes.ValueType, "q")
-	if quantized && wishes.FlashAttention == "off" {
-		return Plan{}, errors.New("a quantized --cache-type-v needs flash attention")
+	withFlash, err := flash.Decide(flash.Facts{Setting: wishes.FlashAttention, ValueType: wishes.ValueType, OnGPU: len(memory.GPUs) > 0})
+	if err != nil {
+		return Plan{}, err
 	}
 	memory.Free = cmp.Or(memory.Free, math.MaxInt64/2)
-	p := planner{Info: info, Wishes: wishes, Memory: memory}
+	p := planner{Info: info, Wishes: wishes, Memory: memory, flash: withFlash}
 	p.fixWindows()
-	p.flash = wishes.FlashAttention == "on" || quantized || wishes.FlashAttention == "auto" && len(memory.GPUs) > 0
 	plan := Plan{ContextSize: p.context(), FlashAttention: p.flash, TokenBytes: p.cacheBytes(p.CacheBytesPerToken())}
 	if len(memory.GPUs) > 0 {
 		p.offload(&plan)

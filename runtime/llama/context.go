@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"unsafe"
 
+	"verbatim/internal/flash"
 	"verbatim/runtime"
 )
 
@@ -22,8 +23,7 @@ type ContextOptions struct {
 	Threads   int
 	// KeyType and ValueType are among f32, f16, bf16, q8_0 and q4_0; empty means f16.
 	KeyType, ValueType string
-	// FlashAttention is needed by a quantized ValueType. PreferFlash also turns it on where our own kernel can
-	// compute it; the engine's is slower on a CPU than attention without it.
+	// FlashAttention turns it on. PreferFlash does so only where it is faster, or needed by a quantized ValueType.
 	FlashAttention, PreferFlash bool
 }
 
@@ -149,19 +149,38 @@ func (m *Model) NewContext(options ContextOptions) (*Context, error) {
 	if err := m.checkGenerative(); err != nil {
 		return nil, err
 	}
-	if m.UsesKernels() && options.PreferFlash && !options.FlashAttention {
-		// Only the model's graph tells whether its attention is of a kind that our kernel has.
-		trial := options
-		trial.Cells = 256
-		trial.Slots = 1
-		trial.BatchSize = 8
-		trial.FlashAttention = true
-		if c, err := m.newContext(trial); err == nil {
-			options.FlashAttention = c.decode([]runtime.Input{{Logits: true}}) == nil && *c.declined == 0
-			c.Close()
-		}
+	var err error
+	if options.FlashAttention, err = m.decideFlash(options, func() bool { return m.ownKernelFits(options) }); err != nil {
+		return nil, err
 	}
 	return m.newContext(options)
+}
+
+func (m *Model) decideFlash(options ContextOptions, ownKernelFits func() bool) (bool, error) {
+	facts := flash.Facts{Setting: flash.Off, ValueType: options.ValueType, OnGPU: m.onGPU, OwnKernelFits: ownKernelFits}
+	if options.FlashAttention {
+		facts.Setting = flash.On
+	} else if options.PreferFlash {
+		facts.Setting = flash.Auto
+	}
+	return flash.Decide(facts)
+}
+
+// ownKernelFits decodes a token, since only the model's graph tells whether its attention is of a kind that our
+// kernel has.
+func (m *Model) ownKernelFits(options ContextOptions) bool {
+	if !m.UsesKernels() {
+		return false
+	}
+	trial, err := m.newContext(ContextOptions{
+		Cells: 256, Slots: 1, BatchSize: 8, Threads: options.Threads,
+		KeyType: options.KeyType, ValueType: options.ValueType, FlashAttention: true,
+	})
+	if err != nil {
+		return false
+	}
+	defer trial.Close()
+	return trial.decode([]runtime.Input{{Logits: true}}) == nil && *trial.declined == 0
 }
 
 func (m *Model) newContext(options ContextOptions) (*Context, error) {

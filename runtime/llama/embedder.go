@@ -23,6 +23,10 @@ type Embedder struct {
 func (m *Model) NewEmbedder(options ContextOptions, rank bool) (*Embedder, error) {
 	options.BatchSize = options.Cells
 	options.Slots = min(options.Slots, options.Cells)
+	var err error
+	if options.FlashAttention, err = m.decideFlash(options, nil); err != nil {
+		return nil, err
+	}
 	params, err := m.contextParams(options)
 	if err != nil {
 		return nil, err
