@@ -10,12 +10,19 @@ import (
 	"testing"
 
 	"verbatim/internal/chat"
+	"verbatim/models"
+	"verbatim/runtime"
 )
 
 // modelless returns the routes over a service that can do nothing but name itself.
 func modelless(t *testing.T, options Options) http.Handler {
 	t.Helper()
-	service, err := chat.New(chat.Config{Name: "none"})
+	scheduler, err := runtime.NewEmbeddingScheduler(nil, runtime.Config{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(scheduler.Close)
+	service, err := chat.New(chat.Config{Name: "none", Kind: models.Embedding, Scheduler: scheduler})
 	if err != nil {
 		t.Fatal(err)
 	}

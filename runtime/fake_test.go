@@ -157,7 +157,7 @@ type bench struct {
 
 func newBench(t *testing.T, shape Shape, config Config) *bench {
 	engine := newFakeEngine(t, shape)
-	s, err := newScheduler(engine, config)
+	s, err := newScheduler(newPool(engine), config)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -16,7 +16,7 @@ import (
 	"verbatim/runtime/internal/store"
 )
 
-// Errors of Submit. ErrClosed also fails the sequences that Close ends.
+// Errors of Submit and Embed. ErrClosed also fails the sequences that Close ends.
 var (
 	ErrQueueFull = errors.New("the queue is full")
 	ErrClosed    = errors.New("the scheduler is closed")
@@ -37,14 +37,15 @@ type Config struct {
 // Scheduler runs requests on an engine. Its methods are safe for concurrent use.
 type Scheduler struct {
 	config  Config
-	streams atomic.Int64
+	streams atomic.Int64 // places taken in the queue
 	woken   chan struct{}
 	done    chan struct{}
 
-	mu        sync.Mutex
-	inbox     []*sequence
-	closed    bool
-	published Stats
+	mu             sync.Mutex
+	inbox          []*sequence
+	embeddingInbox []*embedding
+	closed         bool
+	published      Stats
 
 	// The rest belongs to the decoding goroutine.
 	cache        cache
@@ -58,25 +59,28 @@ type Scheduler struct {
 	draftPlanner draft.Planner
 	workspace    sampling.Workspace
 	batch        []Input
+
+	embedder   Embedder     // nil for an engine that generates
+	embeddings []*embedding // the next to have a turn first
 }
 
 // NewScheduler starts a scheduler, which owns the engine until Close returns.
 func NewScheduler(engine Engine, config Config) (*Scheduler, error) {
-	s, err := newScheduler(engine, config)
+	s, err := newScheduler(newPool(engine), config)
 	if err == nil {
 		go s.run()
 	}
 	return s, err
 }
 
-func newScheduler(engine Engine, config Config) (*Scheduler, error) {
+func newScheduler(p *pool, config Config) (*Scheduler, error) {
 	config.Log = cmp.Or(config.Log, slog.Default())
 	s := &Scheduler{config: config, woken: make(chan struct{}, 1), done: make(chan struct{}), now: time.Now}
-	tiers, err := store.Open(config.Cache, engine.Shape().Rewind == RewindAnywhere, config.Log, s.wake)
+	tiers, err := store.Open(config.Cache, p.Rewind == RewindAnywhere, config.Log, s.wake)
 	if err != nil {
 		return nil, err
 	}
-	s.cache = cache{pool: newPool(engine), store: tiers}
+	s.cache = cache{pool: p, store: tiers}
 	return s, nil
 }
 
@@ -91,18 +95,37 @@ func (s *Scheduler) Submit(requests ...Request) (*Stream, error) {
 		}
 		sequences[i] = newSequence(request, stream, i, s.cache.Cells)
 	}
+	err := s.enqueue(func() error {
+		if err := s.takePlace(); err != nil {
+			return err
+		}
+		s.inbox = append(s.inbox, sequences...)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return stream, nil
+}
+
+// enqueue runs add under the lock, unless the scheduler is closed, and wakes the decoding goroutine.
+func (s *Scheduler) enqueue(add func() error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	switch {
-	case s.closed:
-		return nil, ErrClosed
-	case s.streams.Load() >= int64(s.cache.Slots+s.config.MaxQueue):
-		return nil, ErrQueueFull
+	if s.closed {
+		return ErrClosed
+	}
+	defer s.wake()
+	return add()
+}
+
+// takePlace needs the lock.
+func (s *Scheduler) takePlace() error {
+	if s.streams.Load() >= int64(s.cache.Slots+s.config.MaxQueue) {
+		return ErrQueueFull
 	}
 	s.streams.Add(1)
-	s.inbox = append(s.inbox, sequences...)
-	s.wake()
-	return stream, nil
+	return nil
 }
 
 // Close fails what is unfinished and waits until the cache is on disk, if it has a folder.
@@ -121,7 +144,7 @@ func (s *Scheduler) run() {
 	// The engine counts its caller among its workers, and one thread keeps that worker's caches warm.
 	goruntime.LockOSThread()
 	for s.receive() {
-		if !s.step() {
+		if !s.step() && !s.embedStep() {
 			<-s.woken
 		}
 	}
@@ -138,6 +161,8 @@ func (s *Scheduler) receive() bool {
 	}
 	s.waiting = append(s.waiting, s.inbox...)
 	s.inbox = nil
+	s.embeddings = append(s.embeddings, s.embeddingInbox...)
+	s.embeddingInbox = nil
 	return !s.closed
 }
 
@@ -199,6 +224,9 @@ func (s *Scheduler) shutDown() {
 	for _, q := range s.waiting {
 		q.fail(ErrClosed)
 		q.stream.notify()
+	}
+	for _, e := range s.embeddings {
+		e.ended <- ErrClosed
 	}
 	for s.config.Cache.Dir != "" && s.cache.evictOldest() {
 		s.cache.store.Flush()

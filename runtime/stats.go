@@ -20,6 +20,9 @@ func (s *Scheduler) Stats() Stats {
 	stats := s.published
 	stats.Waiting += len(s.inbox)
 	s.mu.Unlock()
+	if s.embedder != nil { // one request has the engine
+		stats.Waiting = max(0, int(s.streams.Load())-1)
+	}
 	stats.PoolCells = s.cache.Cells
 	stats.RAMBytes, stats.DiskBytes = s.cache.store.Usage()
 	return stats

@@ -38,7 +38,7 @@ func load(ctx context.Context, s *settings) (*loaded, error) {
 	}
 	config := chat.Config{
 		Name: cmp.Or(s.alias, modelName(info.Files[0])), Architecture: info.Architecture,
-		ToolParser: s.toolParser, Variables: s.templateVariables, KeepAlive: s.keepAlive, MaxQueue: s.maxQueue,
+		ToolParser: s.toolParser, Variables: s.templateVariables, KeepAlive: s.keepAlive,
 		Sampling: chat.Sampling{
 			Temperature: info.Sampling.Temperature, TopP: info.Sampling.TopP, MinP: info.Sampling.MinP, TopK: info.Sampling.TopK,
 			RepeatPenalty: info.Sampling.RepeatPenalty, RepeatLastN: info.Sampling.RepeatLastN,
@@ -63,23 +63,26 @@ func load(ctx context.Context, s *settings) (*loaded, error) {
 		Cells: plan.ContextSize, Slots: s.parallel, BatchSize: s.batchSize, Threads: cmp.Or(max(0, s.threads), machine.Cores()),
 		KeyType: s.keyType, ValueType: s.valueType, FlashAttention: s.flashAttention == "on", PreferFlash: s.flashAttention == "auto",
 	}
-	l := &loaded{info: info, close: func() {}}
+	l := &loaded{info: info}
+	config.Kind = info.Kind
 	config.Vocabulary = model.Vocabulary()
 	config.ContextSize = plan.ContextSize
 	if info.Kind == models.Generative {
 		config.Scheduler, err = newScheduler(s, info, plan, model, options)
-		if err == nil {
-			l.close = config.Scheduler.Close
-		}
 	} else {
 		options.Slots = embeddingSlots
-		config.Reranks = info.Kind == models.Reranking
+		var embedder *llama.Embedder
+		if embedder, err = model.NewEmbedder(options, info.Kind == models.Reranking); err != nil {
+			return nil, err
+		}
+		config.Width = embedder.Width()
 		config.RerankTemplate = model.RerankTemplate()
-		config.Embedder, err = model.NewEmbedder(options, config.Reranks)
+		config.Scheduler, err = runtime.NewEmbeddingScheduler(embedder, runtime.Config{MaxQueue: s.maxQueue})
 	}
 	if err != nil {
 		return nil, err
 	}
+	l.close = config.Scheduler.Close
 	l.service, err = chat.New(config)
 	if err != nil {
 		return nil, err

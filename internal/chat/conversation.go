@@ -9,6 +9,7 @@ import (
 
 	"verbatim/internal/chat/prompt"
 	"verbatim/internal/conversation"
+	"verbatim/models"
 )
 
 // Render returns the text of a request's prompt.
@@ -53,7 +54,7 @@ func promptTokens(built *prompt.Prompt) ([]Token, error) {
 
 // arrange returns a request's conversation, if it keeps the rules that are the same in every dialect.
 func (s *Service) arrange(r *Request) (prompt.Arranged, error) {
-	if err := s.require(generates); err != nil {
+	if err := s.require(models.Generative); err != nil {
 		return prompt.Arranged{}, err
 	}
 	arranged, err := prompt.Arrange(prompt.Source{

@@ -6,38 +6,19 @@ import (
 	"math"
 	"strings"
 
+	"verbatim/models"
 	"verbatim/tokenizer/vocab"
 )
 
 // MaxInputs bounds the texts of one request to embed or rerank.
 const MaxInputs = 2048
 
-// Embedder is an engine that pools. Only one goroutine uses it at a time.
-type Embedder interface {
-	// Width is the length of each vector.
-	Width() int
-	// Embed returns the vectors of the first inputs: as many as fit one batch.
-	Embed(inputs [][]Token) ([][]float32, error)
-}
-
-// embedQueue gives requests turns on the engine, a batch at a time, so that a large one starves no other.
-type embedQueue struct {
-	places chan struct{} // a request that finds none is refused
-	engine chan struct{}
-}
-
-func newEmbedQueue(waiting int) embedQueue {
-	return embedQueue{places: make(chan struct{}, waiting+1), engine: make(chan struct{}, 1)}
-}
-
-func (q embedQueue) waiting() int { return max(0, len(q.places)-1) }
-
 // Embed returns a unit vector for each input, cut to so many dimensions unless that is zero, and the tokens read.
 func (s *Service) Embed(ctx context.Context, inputs []Input, dimensions int) ([][]float32, int, error) {
-	if err := s.require(embeds); err != nil {
+	if err := s.require(models.Embedding); err != nil {
 		return nil, 0, err
 	}
-	width := s.config.Embedder.Width()
+	width := s.config.Width
 	if dimensions > width {
 		return nil, 0, Invalidf("dimensions", "%s has only %d", s.config.Name, width)
 	}
@@ -59,7 +40,7 @@ func (s *Service) Embed(ctx context.Context, inputs []Input, dimensions int) ([]
 
 // Rerank returns the model's raw score of each document for a query, and the tokens read.
 func (s *Service) Rerank(ctx context.Context, query string, documents []string) ([]float32, int, error) {
-	if err := s.require(reranks); err != nil {
+	if err := s.require(models.Reranking); err != nil {
 		return nil, 0, err
 	}
 	question, err := s.inputTokens("query", Input{Text: query})
@@ -111,51 +92,36 @@ func (s *Service) pair(query, document []Token) ([]Token, error) {
 }
 
 // pool checks all inputs and then runs them.
-func (s *Service) pool(ctx context.Context, field string, count int, tokensOf func(field string, i int) ([]Token, error)) (vectors [][]float32, read int, err error) {
+func (s *Service) pool(ctx context.Context, field string, count int, tokensOf func(field string, i int) ([]Token, error)) (vectors [][]float32, total int, err error) {
 	if count == 0 || count > MaxInputs {
 		return nil, 0, Invalidf(field, "there are %d texts, and must be from 1 to %d", count, MaxInputs)
 	}
-	select {
-	case s.embedding.places <- struct{}{}:
-		defer func() { <-s.embedding.places }()
-	default:
-		return nil, 0, errBusy
-	}
-	inputs := make([][]Token, count)
-	for i := range inputs {
-		item := fmt.Sprintf("%s[%d]", field, i)
-		inputs[i], err = tokensOf(item, i)
-		switch {
-		case err != nil:
-			return nil, 0, err
-		case len(inputs[i]) == 0:
-			return nil, 0, Invalidf(item, "is empty")
-		case len(inputs[i]) > s.config.ContextSize:
-			return nil, 0, tooLong(item, len(inputs[i]), s.config.ContextSize)
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	stopWatching := context.AfterFunc(s.aborted, func() { cancel(errShuttingDown) })
+	defer stopWatching()
+	vectors, err = s.config.Scheduler.Embed(ctx, func() (inputs [][]Token, _ error) {
+		for i := range count {
+			item := fmt.Sprintf("%s[%d]", field, i)
+			tokens, err := tokensOf(item, i)
+			switch {
+			case err != nil:
+				return nil, err
+			case len(tokens) == 0:
+				return nil, Invalidf(item, "is empty")
+			case len(tokens) > s.config.ContextSize:
+				return nil, tooLong(item, len(tokens), s.config.ContextSize)
+			}
+			inputs = append(inputs, tokens)
+			total += len(tokens)
 		}
-		read += len(inputs[i])
+		return inputs, nil
+	})
+	if err != nil {
+		return nil, 0, AsError(err)
 	}
-	for len(vectors) < count {
-		batch, err := s.embedBatch(ctx, inputs[len(vectors):])
-		if err != nil {
-			return nil, 0, err
-		}
-		vectors = append(vectors, batch...)
-	}
-	reportIn(ctx).Prompt = read
-	return vectors, read, nil
-}
-
-func (s *Service) embedBatch(ctx context.Context, inputs [][]Token) ([][]float32, error) {
-	select {
-	case s.embedding.engine <- struct{}{}:
-		defer func() { <-s.embedding.engine }()
-		return s.config.Embedder.Embed(inputs)
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	case <-s.aborted:
-		return nil, errShuttingDown
-	}
+	reportIn(ctx).Prompt = total
+	return vectors, total, nil
 }
 
 func normalize(vector []float32) []float32 {

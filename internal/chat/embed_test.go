@@ -1,12 +1,17 @@
 package chat
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"runtime"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
+	"verbatim/models"
+	"verbatim/runtime"
 	"verbatim/tokenizer/vocab"
 )
 
@@ -16,7 +21,13 @@ type fakeEmbedder struct {
 	hold func() // if set, runs within each batch
 }
 
-func (*fakeEmbedder) Width() int { return 3 }
+// newPooler completes a configuration with an embedder. One request may wait.
+func newPooler(t *testing.T, engine *fakeEmbedder, config Config) *Service {
+	config.Kind, config.Width = cmp.Or(config.Kind, models.Embedding), 3
+	config.Scheduler = got(runtime.NewEmbeddingScheduler(engine, runtime.Config{MaxQueue: 1}))
+	t.Cleanup(config.Scheduler.Close)
+	return newService(t, config)
+}
 
 func (e *fakeEmbedder) Embed(inputs [][]Token) (vectors [][]float32, _ error) {
 	if e.hold != nil {
@@ -36,7 +47,7 @@ func bertVocabulary() *vocab.Vocabulary {
 
 func TestEmbedKeepsOrderAndNormalizesAfterCutting(t *testing.T) {
 	engine := &fakeEmbedder{}
-	s := newService(t, Config{Embedder: engine, Vocabulary: bertVocabulary()})
+	s := newPooler(t, engine, Config{Vocabulary: bertVocabulary()})
 	vectors, read, err := s.Embed(t.Context(), []Input{{Text: "a"}, {Tokens: []Token{1, 2, 3, 4}}, {Text: "<s>"}}, 2)
 	if text := fmt.Sprintf("%.2f %d %v", vectors, read, err); text != "[[0.60 0.80] [0.71 0.71] [0.78 0.62]] 12 <nil>" {
 		t.Errorf("got %s", text)
@@ -53,7 +64,7 @@ func embedError(ctx context.Context, s *Service, dimensions int, inputs ...Input
 
 func TestEmbedChecksAllInputsFirst(t *testing.T) {
 	engine, good := &fakeEmbedder{}, Input{Text: "a"}
-	s, ctx := newService(t, Config{Embedder: engine, Vocabulary: bertVocabulary()}), t.Context()
+	s, ctx := newPooler(t, engine, Config{Vocabulary: bertVocabulary()}), t.Context()
 	expectError(t, embedError(ctx, s, 0), Invalid, "input")
 	expectError(t, embedError(ctx, s, 0, make([]Input, MaxInputs+1)...), Invalid, "input")
 	expectError(t, embedError(ctx, s, 4, good), Invalid, "dimensions")
@@ -70,10 +81,11 @@ func TestEmbedChecksAllInputsFirst(t *testing.T) {
 
 func TestEmbedQueueIsBounded(t *testing.T) {
 	entered, released := make(chan struct{}), make(chan struct{})
-	s := newService(t, Config{MaxQueue: 1, Embedder: &fakeEmbedder{hold: func() {
+	s := newPooler(t, &fakeEmbedder{hold: func() {
 		close(entered)
 		<-released
-	}}})
+	}}, Config{})
+	defer close(released)
 	embed := func(ctx context.Context) <-chan error {
 		ended := make(chan error, 1)
 		go func() { ended <- embedError(ctx, s, 0, Input{Text: "a"}) }()
@@ -85,16 +97,35 @@ func TestEmbedQueueIsBounded(t *testing.T) {
 	defer cancel()
 	queued := embed(ctx)
 	for s.Stats().Waiting == 0 {
-		runtime.Gosched()
+		time.Sleep(time.Millisecond)
 	}
 	expectError(t, <-embed(t.Context()), Busy, "")
 	cancel()
 	expectError(t, AsError(<-queued), Cancelled, "")
 	s.Abort()
 	expectError(t, <-embed(t.Context()), Unavailable, "")
+	expectError(t, <-running, Unavailable, "")
+}
+
+func TestEmbeddingRequestsTakeTurns(t *testing.T) {
+	entered, released := make(chan struct{}), make(chan struct{})
+	engine := &fakeEmbedder{hold: sync.OnceFunc(func() {
+		close(entered)
+		<-released
+	})}
+	s := newPooler(t, engine, Config{})
+	var requests sync.WaitGroup
+	requests.Go(func() { _ = embedError(t.Context(), s, 0, slices.Repeat([]Input{{Text: "a"}}, MaxInputs)...) })
+	<-entered
+	requests.Go(func() { _ = embedError(t.Context(), s, 0, Input{Text: "b"}) })
+	for s.Stats().Waiting == 0 {
+		time.Sleep(time.Millisecond)
+	}
+	engine.hold = func() { time.Sleep(50 * time.Microsecond) }
 	close(released)
-	if err := <-running; err != nil {
-		t.Error(err)
+	requests.Wait()
+	if at := slices.IndexFunc(engine.seen, func(input []Token) bool { return input[0] == 'b' }); at < 0 || at == MaxInputs {
+		t.Errorf("the small request was input %d of %d", at, len(engine.seen))
 	}
 }
 
@@ -104,7 +135,7 @@ func TestRerankPairs(t *testing.T) {
 		"<|im_start|>{query}:{document}<sep>!": {beginTurn, 'q', ':', '<', 's', '>', separator, '!'},
 	} {
 		engine := &fakeEmbedder{}
-		s := newService(t, Config{Embedder: engine, Vocabulary: bertVocabulary(), Reranks: true, RerankTemplate: template})
+		s := newPooler(t, engine, Config{Vocabulary: bertVocabulary(), Kind: models.Reranking, RerankTemplate: template})
 		scores, read, err := s.Rerank(t.Context(), "q", []string{"<s>"})
 		if fmt.Sprint(engine.seen, scores, read, err) != fmt.Sprint([][]Token{want}, []int{len(want)}, len(want), nil) {
 			t.Errorf("under %q the engine saw %v, want %v; got %v, %d, %v", template, engine.seen, want, scores, read, err)
@@ -113,7 +144,7 @@ func TestRerankPairs(t *testing.T) {
 }
 
 func TestModelRefusesWhatItCannotDo(t *testing.T) {
-	generator, embedder := newService(t, Config{}), newService(t, Config{Embedder: &fakeEmbedder{}})
+	generator, embedder := newService(t, Config{}), newPooler(t, &fakeEmbedder{}, Config{})
 	_, _, rerankError := embedder.Rerank(t.Context(), "q", []string{"a"})
 	for _, err := range []error{
 		embedError(t.Context(), generator, 0, Input{Text: "a"}),

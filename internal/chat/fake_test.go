@@ -107,7 +107,7 @@ func newService(t testing.TB, config Config, reply ...string) *Service {
 	}
 	config.Name, config.ContextSize = "fake", contextSize
 	engine := &fakeEngine{Vocabulary: config.Vocabulary, released: make(chan struct{})}
-	if config.Embedder == nil {
+	if config.Scheduler == nil {
 		config.Scheduler = got(runtime.NewScheduler(engine, runtime.Config{Log: slog.New(slog.DiscardHandler)}))
 		t.Cleanup(func() {
 			close(engine.released)

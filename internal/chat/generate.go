@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"verbatim/internal/chat/constraint"
+	"verbatim/models"
 	"verbatim/runtime"
 	"verbatim/tokenizer/vocab"
 	"verbatim/toolparsers"
@@ -48,7 +49,7 @@ func (s *Service) Chat(ctx context.Context, request *Request) (*Reply, error) {
 
 // Complete is Chat for raw prompts: there is no template and no parser, and control tokens in a text count.
 func (s *Service) Complete(ctx context.Context, completion *Completion) (*Reply, error) {
-	if err := s.require(generates); err != nil {
+	if err := s.require(models.Generative); err != nil {
 		return nil, err
 	}
 	if count := len(completion.Prompts) * max(1, completion.Choices); count == 0 || count > MaxSequences {

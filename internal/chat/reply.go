@@ -47,7 +47,7 @@ func (r *Reply) Events() iter.Seq[Event] {
 				events = append(events[:0], Event{Kind: KeepAlive})
 			case <-r.ctx.Done():
 				events = append(events[:0], r.failure(r.ctx.Err()))
-			case <-r.service.aborted:
+			case <-r.service.aborted.Done():
 				events = append(events[:0], r.failure(errShuttingDown))
 			}
 			for _, event := range events {

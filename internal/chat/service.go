@@ -2,25 +2,27 @@ package chat
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
-	"sync"
 	"time"
 
 	"verbatim/internal/chat/constraint"
 	"verbatim/internal/chat/prompt"
+	"verbatim/models"
 	"verbatim/runtime"
 	"verbatim/tokenizer/vocab"
 	"verbatim/toolparsers"
 )
 
-// Config describes the one model that a service serves. It has either a Scheduler or an Embedder.
+// Config describes the one model that a service serves.
 type Config struct {
 	Name        string
+	Kind        models.Kind
 	ContextSize int
 	Vocabulary  *vocab.Vocabulary
+	Scheduler   *runtime.Scheduler
 
-	Scheduler    *runtime.Scheduler
 	Architecture string
 	// Template is the source of the chat template. ToolTemplate, if set, replaces it for requests with tools.
 	Template, ToolTemplate string
@@ -29,10 +31,8 @@ type Config struct {
 	Sampling               Sampling                   // what the model's makers recommend
 	KeepAlive              time.Duration              // the silence after which a reply yields KeepAlive
 
-	Embedder       Embedder
-	Reranks        bool
+	Width          int // of the vectors of a model that embeds
 	RerankTemplate string
-	MaxQueue       int // embedding requests that may wait
 }
 
 // Service answers the requests of all dialects. It is safe for concurrent use.
@@ -41,8 +41,7 @@ type Service struct {
 	plain, withTools *dialogue
 	constraints      *constraint.Compiler
 	endTokens        []Token
-	embedding        embedQueue
-	aborted          chan struct{}
+	aborted          context.Context
 	abort            func()
 }
 
@@ -55,9 +54,9 @@ type dialogue struct {
 // New returns a service, or says what is wrong with the template or the parser's name.
 func New(config Config) (*Service, error) {
 	config.KeepAlive = cmp.Or(config.KeepAlive, 10*time.Second)
-	s := &Service{config: config, embedding: newEmbedQueue(config.MaxQueue), aborted: make(chan struct{})}
-	s.abort = sync.OnceFunc(func() { close(s.aborted) })
-	if config.Scheduler == nil {
+	s := &Service{config: config}
+	s.aborted, s.abort = context.WithCancel(context.Background())
+	if config.Kind != models.Generative {
 		return s, nil
 	}
 	s.constraints = constraint.NewCompiler(config.Vocabulary)
@@ -113,35 +112,27 @@ func (s *Service) ToolFormat() string {
 	return s.withTools.format.Name()
 }
 
-// Stats returns the scheduler's figures, which are zero for a model that does not generate.
-func (s *Service) Stats() runtime.Stats {
-	if s.config.Scheduler == nil {
-		return runtime.Stats{Waiting: s.embedding.waiting()}
-	}
-	return s.config.Scheduler.Stats()
-}
+// Stats returns the scheduler's figures.
+func (s *Service) Stats() runtime.Stats { return s.config.Scheduler.Stats() }
 
 // Abort ends all replies, present and future, with an error.
 func (s *Service) Abort() { s.abort() }
 
-// ability is something that a model can do, worded to follow "it can".
-type ability string
+// abilities are worded to follow "it can".
+var abilities = map[models.Kind]string{
+	models.Generative: "generate text",
+	models.Embedding:  "make embeddings",
+	models.Reranking:  "rerank documents",
+}
 
-const (
-	generates ability = "generate text"
-	embeds    ability = "make embeddings"
-	reranks   ability = "rerank documents"
-)
-
-func (s *Service) require(wanted ability) error {
-	has := embeds
-	if s.config.Scheduler != nil {
-		has = generates
-	} else if s.config.Reranks {
-		has = reranks
-	}
-	if has != wanted {
-		return Invalidf("model", "%s cannot %s; it can only %s", s.config.Name, wanted, has)
+// Require returns the error for a request that needs another kind of model than the named one is, or nil.
+func Require(name string, kind, wanted models.Kind) error {
+	if kind != wanted {
+		return Invalidf("model", "%s cannot %s; it can only %s", name, abilities[wanted], abilities[kind])
 	}
 	return nil
+}
+
+func (s *Service) require(wanted models.Kind) error {
+	return Require(s.config.Name, s.config.Kind, wanted)
 }
