@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"net"
 	"os"
 	"os/signal"
 	"runtime"
@@ -13,7 +14,9 @@ import (
 	"syscall"
 
 	"verbatim/internal/machine"
+	"verbatim/internal/serving"
 	"verbatim/runtime/llama"
+	"verbatim/server"
 )
 
 // version is set by the Makefile.
@@ -39,13 +42,10 @@ func run() error {
 		return nil
 	}
 	level := slog.LevelInfo
-	if s.verbose {
+	if s.Verbose {
 		level = slog.LevelDebug
 	}
 	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level})))
-	if s.listDevices {
-		return listDevices(s)
-	}
 	if os.Getenv("GOGC") == "" {
 		// The heap is mostly cached prompts, which are large and cost nothing to scan. At the default
 		// setting their garbage could grow as large as the cache.
@@ -55,5 +55,7 @@ func run() error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-	return serve(ctx, s)
+	return server.Run(ctx, &s.Command, func(address *net.TCPAddr, offered []serving.Model) {
+		fmt.Print(banner(offered[0], address, len(s.APIKeys) > 0))
+	})
 }

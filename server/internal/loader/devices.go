@@ -1,22 +1,20 @@
-package main
+package loader
 
 import (
 	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
-	"verbatim/internal/budget"
-	"verbatim/internal/flash"
+	"verbatim/internal/config"
 	"verbatim/internal/machine"
 	"verbatim/models"
 	"verbatim/runtime/llama"
+	"verbatim/server/internal/budget"
 )
 
 // placement is a plan for memory, and the GPUs that it uses.
@@ -28,9 +26,9 @@ type placement struct {
 }
 
 // loadBackends never looks in the working directory, where anyone may have left a library.
-func loadBackends(s *settings) (problems []string, err error) {
-	if s.backendDir != "" {
-		problems, err = llama.LoadBackends(s.backendDir)
+func loadBackends(s *config.Model) (problems []string, err error) {
+	if s.BackendDir != "" {
+		problems, err = llama.LoadBackends(s.BackendDir)
 		if err != nil {
 			return nil, fmt.Errorf("--backend-dir: %w", err)
 		}
@@ -64,7 +62,8 @@ func usableGPUs(devices []llama.Device) []llama.Device {
 	return gpus
 }
 
-func listDevices(s *settings) error {
+// ListDevices prints the GPUs in the order in which flags count them, and the CPU.
+func ListDevices(s *config.Model) error {
 	problems, err := loadBackends(s)
 	if err != nil {
 		return err
@@ -79,7 +78,7 @@ func listDevices(s *settings) error {
 	return nil
 }
 
-func place(s *settings, info *models.Info) (p placement, err error) {
+func place(s *config.Model, info *models.Info) (p placement, err error) {
 	problems, err := loadBackends(s)
 	if err != nil {
 		return p, err
@@ -89,8 +88,8 @@ func place(s *settings, info *models.Info) (p placement, err error) {
 		return p, err
 	}
 	wishes := budget.Wishes{
-		ContextSize: s.contextSize, BatchSize: s.batchSize, Slots: s.parallel, KeyType: s.keyType, ValueType: s.valueType, FlashAttention: flash.Setting(s.flashAttention),
-		CacheMiB: s.cacheRAM, GPULayers: int(s.gpuLayers), Split: s.split, ExpertsOnCPU: s.expertsOnCPU,
+		ContextSize: s.ContextSize, BatchSize: s.BatchSize, Slots: s.Parallel, KeyType: s.KeyType, ValueType: s.ValueType, FlashAttention: s.FlashAttention,
+		CacheMiB: s.CacheRAM, GPULayers: s.GPULayers, Split: s.Split, ExpertsOnCPU: s.ExpertsOnCPU,
 	}
 	var memory budget.Memory
 	if free, known := machine.FreeMemory(); known {
@@ -110,66 +109,19 @@ func place(s *settings, info *models.Info) (p placement, err error) {
 }
 
 // chooseGPUs applies the flags. Problem says why installed back ends gave no GPU.
-func chooseGPUs(s *settings, gpus []llama.Device, problem string) (placement, error) {
-	asked := s.gpuLayers > 0 || len(s.split) > 0 || s.mainGPU != automatic
+func chooseGPUs(s *config.Model, gpus []llama.Device, problem string) (placement, error) {
+	asked := s.GPULayers > 0 || len(s.Split) > 0 || s.MainGPU != config.Automatic
 	switch {
-	case s.gpuLayers == 0:
+	case s.GPULayers == 0:
 		return placement{}, nil
 	case len(gpus) == 0 && asked:
 		return placement{}, fmt.Errorf("a GPU was asked for, but %s; --gpu-layers 0 runs on the CPU", cmp.Or(problem, "no GPU back end is installed (make cuda or make vulkan builds one)"))
 	case len(gpus) == 0:
 		return placement{whyNoGPU: problem}, nil
-	case s.mainGPU >= len(gpus) || len(s.split) > len(gpus):
+	case s.MainGPU >= len(gpus) || len(s.Split) > len(gpus):
 		return placement{}, fmt.Errorf("--main-gpu or --tensor-split names a GPU beyond the %d that --list-devices shows", len(gpus))
-	case s.mainGPU != automatic && len(s.split) == 0:
-		return placement{gpus: gpus[s.mainGPU : s.mainGPU+1]}, nil
+	case s.MainGPU != config.Automatic && len(s.Split) == 0:
+		return placement{gpus: gpus[s.MainGPU : s.MainGPU+1]}, nil
 	}
-	return placement{gpus: gpus, mainGPU: max(0, s.mainGPU)}, nil
-}
-
-// layerCount is the value of --gpu-layers.
-type layerCount int
-
-func (n *layerCount) Type() string { return "layers" }
-
-func (n *layerCount) String() string {
-	if *n == automatic {
-		return "auto"
-	}
-	return strconv.Itoa(int(*n))
-}
-
-func (n *layerCount) Set(text string) error {
-	count, err := strconv.Atoi(text)
-	switch {
-	case text == "auto":
-		count = automatic
-	case text == "all":
-		count = math.MaxInt32
-	case err != nil || count < automatic:
-		return errors.New("must be a number, all or auto")
-	}
-	*n = layerCount(count)
-	return nil
-}
-
-// shares is the value of --tensor-split.
-type shares []float32
-
-func (s *shares) Type() string   { return "shares" }
-func (s *shares) String() string { return strings.Trim(fmt.Sprint(*s), "[]") }
-
-func (s *shares) Set(text string) error {
-	*s = nil
-	for _, field := range strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == '/' || r == ' ' }) {
-		share, err := strconv.ParseFloat(field, 32)
-		if valid := err == nil && share >= 0 && share < 1e18; !valid {
-			return fmt.Errorf("%q is not a share", field)
-		}
-		*s = append(*s, float32(share))
-	}
-	if cmp.Or(*s...) == 0 {
-		return errors.New("some GPU must have a share")
-	}
-	return nil
+	return placement{gpus: gpus, mainGPU: max(0, s.MainGPU)}, nil
 }

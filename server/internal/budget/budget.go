@@ -5,16 +5,16 @@ package budget
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 
+	"verbatim/internal/config"
 	"verbatim/internal/flash"
 	"verbatim/models"
 )
 
 // Automatic asks for a value to be fitted.
-const Automatic = -1
+const Automatic = config.Automatic
 
 const (
 	defaultContext   = 32768
@@ -26,11 +26,8 @@ const (
 	maxCacheBytes = 8192 << 20
 )
 
-// bytesPerValue are the sizes of the cache types.
+// bytesPerValue are the sizes of config.CacheTypes.
 var bytesPerValue = map[string]float64{"f32": 4, "f16": 2, "bf16": 2, "q8_0": 34.0 / 32, "q4_0": 18.0 / 32}
-
-// CacheTypes returns the names that Wishes takes for KeyType and ValueType, in alphabetical order.
-func CacheTypes() []string { return slices.Sorted(maps.Keys(bytesPerValue)) }
 
 // Wishes are the user's settings.
 type Wishes struct {

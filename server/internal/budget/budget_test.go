@@ -1,10 +1,12 @@
 package budget
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"testing"
 
+	"verbatim/internal/config"
 	"verbatim/models"
 )
 
@@ -67,6 +69,12 @@ func TestShare(t *testing.T) {
 
 func defaults() Wishes {
 	return Wishes{BatchSize: 512, KeyType: "f16", ValueType: "f16", FlashAttention: "auto", CacheMiB: Automatic, GPULayers: Automatic}
+}
+
+func TestEveryCacheTypeHasASize(t *testing.T) {
+	if sized := slices.Sorted(maps.Keys(bytesPerValue)); !slices.Equal(sized, config.CacheTypes) {
+		t.Errorf("%v have sizes, and the flags take %v", sized, config.CacheTypes)
+	}
 }
 
 func TestImpossibleWishes(t *testing.T) {

@@ -1,4 +1,4 @@
-package main
+package server
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -14,22 +15,48 @@ import (
 	"time"
 
 	"verbatim/api"
+	"verbatim/internal/config"
+	"verbatim/internal/serving"
+	"verbatim/models"
+	"verbatim/server/internal/loader"
 )
 
 // lastWords is the time that replies get to send their error event, after the drain.
 const lastWords = 2 * time.Second
 
+// Run is the server command, which alone can make its arguments; other programs use Open. It calls ready once
+// the server answers.
+func Run(ctx context.Context, command *config.Command, ready func(*net.TCPAddr, []serving.Model)) error {
+	if command.Task == config.ListDevices {
+		return loader.ListDevices(&command.Defaults)
+	}
+	return serve(ctx, command, ready)
+}
+
+func load(ctx context.Context, settings config.Model) (_ *loader.Model, err error) {
+	if settings.Hub != "" {
+		if settings.Path, err = models.Fetch(ctx, settings.Hub, os.Stderr); err != nil {
+			return nil, err
+		}
+	}
+	plan, err := loader.NewPlan(settings)
+	if err != nil {
+		return nil, err
+	}
+	return plan.Load()
+}
+
 // serve listens first, so that a taken port fails at once and probes hear that the model is loading. It
 // returns when ctx has ended and the server has shut down.
-func serve(ctx context.Context, s *settings) error {
-	listener, err := listen(s.host, s.port)
+func serve(ctx context.Context, s *config.Command, ready func(*net.TCPAddr, []serving.Model)) error {
+	listener, err := listen(s.Host, s.Port)
 	if err != nil {
 		return err
 	}
 	address := listener.Addr().(*net.TCPAddr)
 	options := api.Options{
-		APIKeys: s.apiKeys, Loopback: address.IP.IsLoopback(), ReasoningField: s.reasoningField,
-		AllowHosts: append(s.allowHosts, s.host), AllowOrigins: s.allowOrigins,
+		APIKeys: s.APIKeys, Loopback: address.IP.IsLoopback(), ReasoningField: s.Defaults.ReasoningField,
+		AllowHosts: append(s.AllowHosts, s.Host), AllowOrigins: s.AllowOrigins,
 	}
 	var handler atomic.Pointer[http.Handler]
 	handler.Store(new(api.Loading(options)))
@@ -43,24 +70,24 @@ func serve(ctx context.Context, s *settings) error {
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
 
-	model, err := load(ctx, s)
+	model, err := load(ctx, s.Defaults)
 	if err != nil {
 		return err
 	}
-	defer model.close()
-	if !options.Loopback && len(s.apiKeys) == 0 {
+	defer model.Stop()
+	if !options.Loopback && len(s.APIKeys) == 0 {
 		slog.Warn("listening beyond loopback without --api-key: anyone who can reach the port can use the model")
 	}
-	handler.Store(new(api.New(model.service, options)))
-	fmt.Print(banner(model, address, len(s.apiKeys) > 0))
+	handler.Store(new(api.New(model.Service, options)))
+	ready(address, []serving.Model{{Name: model.Service.Name(), Info: model.Info, Loaded: model.Loaded}})
 
 	select {
 	case err = <-failed:
 	case <-ctx.Done():
 	}
-	slog.Info("shutting down", "drain", s.drain)
-	if !drain(server, s.drain) {
-		model.service.Abort()
+	slog.Info("shutting down", "drain", s.Drain)
+	if !drain(server, s.Drain) {
+		model.Service.Abort()
 		drain(server, lastWords)
 	}
 	return err

@@ -1,0 +1,100 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"verbatim/internal/config"
+	"verbatim/toolparsers"
+)
+
+// addModelFlags adds the flags that may differ between models. Their defaults are what m holds.
+func addModelFlags(f *pflag.FlagSet, m *config.Model) {
+	f.IntVarP(&m.ContextSize, "ctx-size", "c", m.ContextSize, "`tokens` in the KV pool, which all requests share (default: the model's, up to 32768, within free memory)")
+	f.IntVar(&m.Parallel, "parallel", m.Parallel, "sequences that run at once")
+	f.IntVar(&m.MaxQueue, "max-queue", m.MaxQueue, "requests that may wait; more get a 429")
+	f.IntVarP(&m.Threads, "threads", "t", m.Threads, "CPU threads (default: the physical cores that the process may use)")
+	f.IntVarP(&m.BatchSize, "batch-size", "b", m.BatchSize, "most `tokens` in one step")
+	f.StringVar((*string)(&m.FlashAttention), "flash-attn", string(m.FlashAttention), "flash attention: `on`, off, or auto for on with a GPU or our own kernels")
+	f.BoolVar(&m.NoMap, "no-mmap", m.NoMap, "always read the weights into memory instead of mapping the file")
+	f.BoolVar(&m.OwnKernels, "own-kernels", m.OwnKernels, "use Verbatim's CPU kernels instead of the engine's, where the CPU has AVX2")
+	f.BoolVar(&m.Speculate, "speculate", m.Speculate, "draft tokens from the prompt and output, where that is faster")
+
+	f.Var((*layerCount)(&m.GPULayers), "gpu-layers", "`layers` to put on GPUs: a number, all, or auto for as many as fit")
+	f.Var((*shares)(&m.Split), "tensor-split", "each GPU's `shares` of the layers, such as 3,1 (default: by free memory)")
+	f.IntVar(&m.MainGPU, "main-gpu", m.MainGPU, "`index` of the one GPU to use, or with --tensor-split of the main one; -1 uses all")
+	f.BoolVar(&m.ExpertsOnCPU, "cpu-moe", m.ExpertsOnCPU, "keep the experts of a mixture on the CPU")
+	f.StringVar(&m.BackendDir, "backend-dir", m.BackendDir, "`folder` of back ends to load (default: lib beside the program)")
+
+	f.StringVar(&m.KeyType, "cache-type-k", m.KeyType, "`type` of cached keys: "+strings.Join(config.CacheTypes, ", "))
+	f.StringVar(&m.ValueType, "cache-type-v", m.ValueType, "`type` of cached values")
+	f.Int64Var(&m.CacheRAM, "cache-ram", m.CacheRAM, "`MiB` for prompts that have left the pool; -1 is a quarter of free memory, up to 8192")
+	f.StringVar(&m.CacheDir, "cache-dir", m.CacheDir, "`folder` that keeps prompts across restarts")
+	f.Int64Var(&m.CacheDisk, "cache-disk", m.CacheDisk, "`MiB` that the cache folder may hold")
+
+	f.StringVar(&m.TemplateFile, "chat-template-file", m.TemplateFile, "Jinja `file` to use instead of the model's template")
+	f.Func("chat-template-kwargs", "`JSON` object of template variables that requests may override", func(text string) error {
+		m.TemplateVariables = nil // another model may share the map
+		if text != "" && json.Unmarshal([]byte(text), &m.TemplateVariables) != nil {
+			return errors.New("must be a JSON object")
+		}
+		return nil
+	})
+	f.StringVar(&m.ToolParser, "tool-parser", m.ToolParser, "tool `format` (default: detected): "+strings.Join(toolparsers.Names(), ", "))
+	f.StringVar(&m.ReasoningField, "reasoning-field", m.ReasoningField, "`field` for reasoning in chat completions: reasoning_content or reasoning")
+	f.DurationVar(&m.KeepAlive, "sse-keep-alive", m.KeepAlive, "silence after which a stream gets a keep-alive")
+}
+
+// layerCount is the value of --gpu-layers.
+type layerCount int
+
+func (n *layerCount) Type() string { return "layers" }
+
+func (n *layerCount) String() string {
+	if *n == config.Automatic {
+		return "auto"
+	}
+	return strconv.Itoa(int(*n))
+}
+
+func (n *layerCount) Set(text string) error {
+	count, err := strconv.Atoi(text)
+	switch {
+	case text == "auto":
+		count = config.Automatic
+	case text == "all":
+		count = math.MaxInt32
+	case err != nil || count < config.Automatic:
+		return errors.New("must be a number, all or auto")
+	}
+	*n = layerCount(count)
+	return nil
+}
+
+// shares is the value of --tensor-split.
+type shares []float32
+
+func (s *shares) Type() string   { return "shares" }
+func (s *shares) String() string { return strings.Trim(fmt.Sprint(*s), "[]") }
+
+func (s *shares) Set(text string) error {
+	*s = nil
+	for _, field := range strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == '/' || r == ' ' }) {
+		share, err := strconv.ParseFloat(field, 32)
+		if valid := err == nil && share >= 0 && share < 1e18; !valid {
+			return fmt.Errorf("%q is not a share", field)
+		}
+		*s = append(*s, float32(share))
+	}
+	if cmp.Or(*s...) == 0 {
+		return errors.New("some GPU must have a share")
+	}
+	return nil
+}
