@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"regexp"
 	"time"
 
 	"github.com/gin-gonic/gin"
@@ -37,6 +36,13 @@ type Options struct {
 
 func init() { gin.SetMode(gin.ReleaseMode) }
 
+func dialects(options Options) []wire.Dialect {
+	return []wire.Dialect{
+		openai.Dialect(cmp.Or(options.ReasoningField, "reasoning_content")),
+		responses.Dialect, anthropic.Dialect, rerank.Dialect, llamaserver.Dialect,
+	}
+}
+
 // New returns the handler of all routes.
 func New(service *chat.Service, options Options) http.Handler {
 	metrics := newMetrics(service)
@@ -46,32 +52,9 @@ func New(service *chat.Service, options Options) http.Handler {
 	router.Match([]string{http.MethodGet, http.MethodHead}, "/health", health)
 	router.Match([]string{http.MethodGet, http.MethodHead}, "/", page.Handler())
 
-	openAI := &openai.API{Service: service, ReasoningField: cmp.Or(options.ReasoningField, "reasoning_content"), Started: time.Now()}
-	// Clients are as often given a base URL without /v1 as with it.
-	for _, base := range []*gin.RouterGroup{router.Group("/v1"), router.Group("/")} {
-		base.GET("/models", openAI.Models)
-		base.GET("/models/*name", openAI.Model)
-		base.POST("/chat/completions", openAI.Chat)
-		base.POST("/completions", openAI.Complete)
-		base.POST("/embeddings", openAI.Embed)
-		base.POST("/responses", responses.Handler(service))
-		base.POST("/rerank", rerank.Handler(service))
-		base.POST("/reranking", rerank.Handler(service))
+	for _, dialect := range dialects(options) {
+		dialect.Mount(router, local{service: service, started: time.Now()})
 	}
-	router.POST("/v2/rerank", rerank.Handler(service)) // Cohere's SDKs
-
-	claude := &anthropic.API{Service: service}
-	// Anthropic's SDKs add /v1 to a base URL that may already have it.
-	for _, base := range []string{"/v1", "", "/v1/v1"} {
-		router.POST(base+"/messages", claude.Messages)
-		router.POST(base+"/messages/count_tokens", claude.CountTokens)
-	}
-
-	llama := &llamaserver.API{Service: service}
-	router.POST("/tokenize", llama.Tokenize)
-	router.POST("/detokenize", llama.Detokenize)
-	router.POST("/apply-template", llama.ApplyTemplate)
-
 	router.NoRoute(func(c *gin.Context) {
 		fail(c, &chat.Error{Kind: chat.NotFound, Message: fmt.Sprintf("There is no route %s %.200s", c.Request.Method, c.Request.URL.Path)})
 	})
@@ -100,13 +83,13 @@ func newRouter(options Options, observe func(*gin.Context, *chat.Report)) *gin.E
 // isPublic reports whether a route needs no API key. The page must load in order to ask for one.
 func isPublic(path string) bool { return path == "/health" || path == "/" }
 
-var anthropicPath = regexp.MustCompile(`^(/v1)*/messages(/|$)`)
-
-// fail answers with an error in the dialect of the request's route.
+// fail answers with an error in the dialect of the request's path.
 func fail(c *gin.Context, err error) {
-	if anthropicPath.MatchString(c.Request.URL.Path) {
-		anthropic.Fail(c, err)
-	} else {
-		openai.Fail(c, err)
+	for _, dialect := range dialects(Options{}) {
+		if dialect.Owns != nil && dialect.Owns(c.Request.URL.Path) {
+			wire.Fail(c, dialect.Envelope, err)
+			return
+		}
 	}
+	openai.Fail(c, err)
 }

@@ -118,6 +118,14 @@ func (s *Service) Stats() runtime.Stats { return s.config.Scheduler.Stats() }
 // Abort ends all replies, present and future, with an error.
 func (s *Service) Abort() { s.abort() }
 
+// Err returns the error that requests get after Abort, and nil before.
+func (s *Service) Err() error {
+	if s.aborted.Err() != nil {
+		return errShuttingDown
+	}
+	return nil
+}
+
 // abilities are worded to follow "it can".
 var abilities = map[models.Kind]string{
 	models.Generative: "generate text",

@@ -4,16 +4,24 @@ package anthropic
 import (
 	"cmp"
 	"net/http"
+	"regexp"
 
 	"github.com/gin-gonic/gin"
 
 	"verbatim/api/internal/wire"
 	"verbatim/internal/chat"
+	"verbatim/internal/serving"
 )
 
-// API serves the dialect's routes.
-type API struct {
-	Service *chat.Service
+// Dialect is the API.
+var Dialect = wire.Dialect{Mount: mount, Owns: regexp.MustCompile(`^(/v1)*/messages(/|$)`).MatchString, Envelope: envelope}
+
+func mount(router gin.IRouter, host wire.Host) {
+	// Anthropic's SDKs add /v1 to a base URL that may already have it.
+	for _, base := range []string{"/v1", "", "/v1/v1"} {
+		router.POST(base+"/messages", host.Handle(wire.Route{Needs: serving.Generator, Serve: serveMessages}))
+		router.POST(base+"/messages/count_tokens", host.Handle(wire.Route{Needs: serving.Generator, Serve: countTokens}))
+	}
 }
 
 var errorTypes = map[chat.ErrorKind]string{
@@ -30,47 +38,42 @@ func errorOf(err *chat.Error) gin.H {
 	return gin.H{"type": cmp.Or(errorTypes[err.Kind], "invalid_request_error"), "message": err.Message}
 }
 
-// Fail answers with Anthropic's error object.
-func Fail(c *gin.Context, err error) {
-	wire.Fail(c, func(err *chat.Error) any { return gin.H{"type": "error", "error": errorOf(err)} }, err)
-}
+func envelope(err *chat.Error) any { return gin.H{"type": "error", "error": errorOf(err)} }
 
-// Messages serves /v1/messages.
-func (a *API) Messages(c *gin.Context) {
-	body := wire.Read(c).Object()
+func fail(c *gin.Context, err error) { wire.Fail(c, envelope, err) }
+
+func serveMessages(c *gin.Context, body wire.Object, service *chat.Service) {
 	request := readRequest(body)
 	streamed := body.Get("stream").Bool()
 	if err := body.Err(); err != nil {
-		Fail(c, err)
+		fail(c, err)
 		return
 	}
-	reply, err := a.Service.Chat(c.Request.Context(), &request.Request)
+	reply, err := service.Chat(c.Request.Context(), &request.Request)
 	if err != nil {
-		Fail(c, wire.Rename(err, request.fields))
+		fail(c, wire.Rename(err, request.fields))
 		return
 	}
 	defer reply.Close()
-	w := newWriter(a.Service.Name())
+	w := newWriter(service.Name())
 	if streamed {
 		w.stream = wire.NewStream(c)
 	}
 	switch err := w.relay(reply); {
 	case streamed:
 	case err != nil:
-		Fail(c, err)
+		fail(c, err)
 	default:
 		wire.JSON(c, http.StatusOK, w.message)
 	}
 }
 
-// CountTokens serves /v1/messages/count_tokens.
-func (a *API) CountTokens(c *gin.Context) {
-	body := wire.Read(c).Object()
+func countTokens(c *gin.Context, body wire.Object, service *chat.Service) {
 	request := readRequest(body)
 	if err := body.Err(); err != nil {
-		Fail(c, err)
-	} else if count, err := a.Service.CountTokens(&request.Request); err != nil {
-		Fail(c, wire.Rename(err, request.fields))
+		fail(c, err)
+	} else if count, err := service.CountTokens(&request.Request); err != nil {
+		fail(c, wire.Rename(err, request.fields))
 	} else {
 		wire.JSON(c, http.StatusOK, gin.H{"input_tokens": count})
 	}

@@ -10,11 +10,16 @@ import (
 	"verbatim/api/internal/openai"
 	"verbatim/api/internal/wire"
 	"verbatim/internal/chat"
+	"verbatim/internal/serving"
 )
 
-// API serves the dialect's routes.
-type API struct {
-	Service *chat.Service
+// Dialect is the API. Its errors are OpenAI's.
+var Dialect = wire.Dialect{Mount: mount}
+
+func mount(router gin.IRouter, host wire.Host) {
+	router.POST("/tokenize", host.Handle(wire.Route{Needs: serving.AnyModel, Serve: tokenize}))
+	router.POST("/detokenize", host.Handle(wire.Route{Needs: serving.AnyModel, Serve: detokenize}))
+	router.POST("/apply-template", host.Handle(wire.Route{Needs: serving.Generator, Serve: applyTemplate}))
 }
 
 // answer sends what respond returns, unless reading the body has found a fault.
@@ -28,17 +33,15 @@ func answer(c *gin.Context, body wire.Object, respond func() (gin.H, error)) {
 	}
 }
 
-// Tokenize serves /tokenize.
-func (a *API) Tokenize(c *gin.Context) {
-	body := wire.Read(c).Object()
+func tokenize(c *gin.Context, body wire.Object, service *chat.Service) {
 	text := body.Get("content").Or(body.Get("prompt")).Or(body.Get("content")).Required().Text()
 	markup := !body.Get("parse_special").Present() || body.Get("parse_special").Bool()
 	enclose := body.Get("add_special").Bool()
 	withPieces := body.Get("with_pieces").Bool()
 	answer(c, body, func() (gin.H, error) {
-		tokens, err := a.Service.Tokenize(text, markup, enclose)
+		tokens, err := service.Tokenize(text, markup, enclose)
 		if withPieces {
-			return gin.H{"tokens": a.pieces(tokens)}, err
+			return gin.H{"tokens": piecesOf(service, tokens)}, err
 		}
 		return gin.H{"tokens": append([]chat.Token{}, tokens...)}, err
 	})
@@ -49,10 +52,10 @@ type piece struct {
 	Piece any        `json:"piece"` // text, or bytes where they are not whole characters
 }
 
-func (a *API) pieces(tokens []chat.Token) []piece {
+func piecesOf(service *chat.Service, tokens []chat.Token) []piece {
 	pieces := make([]piece, len(tokens))
 	for i, token := range tokens {
-		raw := a.Service.Piece(token)
+		raw := service.Piece(token)
 		pieces[i] = (piece{token, raw})
 		if !utf8.ValidString(raw) {
 			pieces[i].Piece = wire.ByteValues(raw)
@@ -61,22 +64,19 @@ func (a *API) pieces(tokens []chat.Token) []piece {
 	return pieces
 }
 
-// Detokenize serves /detokenize.
-func (a *API) Detokenize(c *gin.Context) {
-	body := wire.Read(c).Object()
+func detokenize(c *gin.Context, body wire.Object, service *chat.Service) {
 	tokens := wire.Tokens(body.Get("tokens").Required())
 	answer(c, body, func() (gin.H, error) {
-		text, err := a.Service.Detokenize(tokens)
+		text, err := service.Detokenize(tokens)
 		return gin.H{"content": text}, err
 	})
 }
 
-// ApplyTemplate serves /apply-template, which takes the body of a chat completion.
-func (a *API) ApplyTemplate(c *gin.Context) {
-	body := wire.Read(c).Object()
+// applyTemplate takes the body of a chat completion.
+func applyTemplate(c *gin.Context, body wire.Object, service *chat.Service) {
 	request := openai.ReadChat(body)
 	answer(c, body, func() (gin.H, error) {
-		prompt, err := a.Service.Render(request)
+		prompt, err := service.Render(request)
 		return gin.H{"prompt": prompt}, err
 	})
 }

@@ -12,23 +12,24 @@ import (
 	"verbatim/internal/chat"
 )
 
-// Chat serves /v1/chat/completions.
-func (a *API) Chat(c *gin.Context) {
-	body := wire.Read(c).Object()
+// chatAPI serves /v1/chat/completions.
+type chatAPI struct{ reasoningField string }
+
+func (a chatAPI) serve(c *gin.Context, body wire.Object, service *chat.Service) {
 	request := ReadChat(body)
 	streamed, withUsage := readStreaming(body)
 	if err := body.Err(); err != nil {
 		Fail(c, err)
 		return
 	}
-	reply, err := a.Service.Chat(c.Request.Context(), request)
+	reply, err := service.Chat(c.Request.Context(), request)
 	if err != nil {
 		Fail(c, err)
 		return
 	}
 	defer reply.Close()
 	if streamed {
-		a.streamChat(c, reply, withUsage)
+		a.streamChat(c, service.Name(), reply, withUsage)
 		return
 	}
 	result, err := reply.Collect()
@@ -36,7 +37,7 @@ func (a *API) Chat(c *gin.Context) {
 		Fail(c, err)
 		return
 	}
-	whole := a.newCompletion("chatcmpl-", "chat.completion")
+	whole := newCompletion("chatcmpl-", "chat.completion", service.Name())
 	for index, choice := range result.Choices {
 		whole.Choices = append(whole.Choices, a.wholeChoice(index, choice, request.Logprobs))
 	}
@@ -58,14 +59,14 @@ type completion struct {
 	Usage   *gin.H `json:"usage,omitempty"` // a pointer to nil is null
 }
 
-func (a *API) newCompletion(idPrefix, object string) completion {
-	return completion{ID: wire.NewID(idPrefix), Object: object, Created: time.Now().Unix(), Model: a.Service.Name()}
+func newCompletion(idPrefix, object, model string) completion {
+	return completion{ID: wire.NewID(idPrefix), Object: object, Created: time.Now().Unix(), Model: model}
 }
 
-func (a *API) wholeChoice(index int, choice chat.Choice, withLogprobs bool) gin.H {
+func (a chatAPI) wholeChoice(index int, choice chat.Choice, withLogprobs bool) gin.H {
 	message := gin.H{"role": "assistant", "content": choice.Content, "refusal": nil}
 	if choice.Reasoning != "" {
-		message[a.ReasoningField] = choice.Reasoning
+		message[a.reasoningField] = choice.Reasoning
 	}
 	var calls []gin.H
 	for _, call := range choice.Calls {

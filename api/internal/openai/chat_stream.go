@@ -64,21 +64,21 @@ type chunkChoice struct {
 	FinishReason *string `json:"finish_reason"`
 }
 
-func (a *API) streamChat(c *gin.Context, reply *chat.Reply, withUsage bool) {
-	w := newChunks(c, a.newCompletion("chatcmpl-", "chat.completion.chunk"), withUsage)
+func (a chatAPI) streamChat(c *gin.Context, model string, reply *chat.Reply, withUsage bool) {
+	w := newChunks(c, newCompletion("chatcmpl-", "chat.completion.chunk", model), withUsage)
 	for index := range reply.Choices() {
 		w.send(chunkChoice{Index: index, Delta: gin.H{"role": "assistant", "content": ""}})
 	}
 	w.relay(reply, a.chunkChoice)
 }
 
-func (a *API) chunkChoice(event chat.Event) any {
+func (a chatAPI) chunkChoice(event chat.Event) any {
 	choice := chunkChoice{Index: event.Choice, Delta: gin.H{}}
 	switch event.Kind {
 	case chat.Content:
 		choice.Delta["content"] = event.Text
 	case chat.Reasoning:
-		choice.Delta[a.ReasoningField] = event.Text
+		choice.Delta[a.reasoningField] = event.Text
 	case chat.CallStart:
 		call := callOf(chat.Call{ID: event.CallID, Name: event.Text})
 		call["index"] = event.Call

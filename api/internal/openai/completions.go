@@ -13,22 +13,21 @@ import (
 // defaultCompletionTokens is OpenAI's default. A raw prompt has no turn for the model to end.
 const defaultCompletionTokens = 16
 
-// Complete serves /v1/completions.
-func (a *API) Complete(c *gin.Context) {
-	body := wire.Read(c).Object()
+// complete serves /v1/completions.
+func complete(c *gin.Context, body wire.Object, service *chat.Service) {
 	request := readCompletion(body)
 	streamed, withUsage := readStreaming(body)
 	if err := body.Err(); err != nil {
 		Fail(c, err)
 		return
 	}
-	reply, err := a.Service.Complete(c.Request.Context(), request)
+	reply, err := service.Complete(c.Request.Context(), request)
 	if err != nil {
 		Fail(c, err)
 		return
 	}
 	defer reply.Close()
-	whole := a.newCompletion("cmpl-", "text_completion")
+	whole := newCompletion("cmpl-", "text_completion", service.Name())
 	texts := textChoices{withLogprobs: request.Logprobs, offsets: make([]int, reply.Choices())}
 	if streamed {
 		newChunks(c, whole, withUsage).relay(reply, texts.ofEvent)

@@ -8,11 +8,11 @@ import (
 	"github.com/gin-gonic/gin"
 
 	"verbatim/api/internal/wire"
+	"verbatim/internal/chat"
 )
 
-// Embed serves /v1/embeddings.
-func (a *API) Embed(c *gin.Context) {
-	body := wire.Read(c).Object()
+// embed serves /v1/embeddings.
+func embed(c *gin.Context, body wire.Object, service *chat.Service) {
 	inputs := wire.Inputs(body.Get("input"))
 	dimensions := wire.OrZero(body.Get("dimensions").Int(1, math.MaxInt))
 	format := body.Get("encoding_format")
@@ -24,7 +24,7 @@ func (a *API) Embed(c *gin.Context) {
 		Fail(c, err)
 		return
 	}
-	vectors, tokens, err := a.Service.Embed(c.Request.Context(), inputs, dimensions)
+	vectors, tokens, err := service.Embed(c.Request.Context(), inputs, dimensions)
 	if err != nil {
 		Fail(c, err)
 		return
@@ -37,7 +37,7 @@ func (a *API) Embed(c *gin.Context) {
 		}
 	}
 	wire.JSON(c, http.StatusOK, gin.H{
-		"object": "list", "model": a.Service.Name(), "data": data,
+		"object": "list", "model": service.Name(), "data": data,
 		"usage": gin.H{"prompt_tokens": tokens, "total_tokens": tokens},
 	})
 }

@@ -6,20 +6,26 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/gin-gonic/gin"
 
 	"verbatim/api/internal/wire"
 	"verbatim/internal/chat"
+	"verbatim/internal/serving"
 )
 
-// API serves the dialect's routes.
-type API struct {
-	Service *chat.Service
-	// ReasoningField is reasoning_content or reasoning.
-	ReasoningField string
-	Started        time.Time
+// Dialect returns the API. ReasoningField is reasoning_content or reasoning.
+func Dialect(reasoningField string) wire.Dialect {
+	chats := chatAPI{reasoningField: reasoningField}
+	return wire.Dialect{Mount: func(router gin.IRouter, host wire.Host) {
+		for _, base := range wire.Bases {
+			router.GET(base+"/models", func(c *gin.Context) { listModels(c, host) })
+			router.GET(base+"/models/*name", func(c *gin.Context) { showModel(c, host) })
+			router.POST(base+"/chat/completions", host.Handle(wire.Route{Needs: serving.Generator, Serve: chats.serve}))
+			router.POST(base+"/completions", host.Handle(wire.Route{Needs: serving.Generator, Serve: complete}))
+			router.POST(base+"/embeddings", host.Handle(wire.Route{Needs: serving.Embedder, Serve: embed}))
+		}
+	}}
 }
 
 // Envelope is OpenAI's error object.
@@ -39,23 +45,6 @@ func Envelope(err *chat.Error) any {
 
 // Fail answers with OpenAI's error object.
 func Fail(c *gin.Context, err error) { wire.Fail(c, Envelope, err) }
-
-// Models lists the one model.
-func (a *API) Models(c *gin.Context) {
-	wire.JSON(c, http.StatusOK, gin.H{"object": "list", "data": []gin.H{a.model()}})
-}
-
-// Model describes the one model, under any name.
-func (a *API) Model(c *gin.Context) { wire.JSON(c, http.StatusOK, a.model()) }
-
-// model gives the context size under the names that the clients of OpenRouter, vLLM and llama-server look for.
-func (a *API) model() gin.H {
-	size := a.Service.ContextSize()
-	return gin.H{
-		"id": a.Service.Name(), "object": "model", "created": a.Started.Unix(), "owned_by": "verbatim",
-		"context_length": size, "max_model_len": size, "meta": gin.H{"n_ctx": size},
-	}
-}
 
 var hubVersion = regexp.MustCompile(`(?:^|[\s;])hf_hub/(\d+)\.(\d+)(?:\.(\d+))?`)
 

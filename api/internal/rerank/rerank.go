@@ -12,6 +12,7 @@ import (
 	"verbatim/api/internal/openai"
 	"verbatim/api/internal/wire"
 	"verbatim/internal/chat"
+	"verbatim/internal/serving"
 )
 
 type result struct {
@@ -20,41 +21,49 @@ type result struct {
 	Document gin.H   `json:"document,omitempty"`
 }
 
-// Handler serves /v1/rerank.
-func Handler(service *chat.Service) gin.HandlerFunc {
-	return func(c *gin.Context) {
-		body := wire.Read(c).Object()
-		query := readText(body.Get("query"))
-		var documents []string
-		for _, document := range body.Get("documents").Required().OneOrMany() {
-			documents = append(documents, readText(document))
-		}
-		limit := cmp.Or(wire.OrZero(body.Get("top_n").Or(body.Get("top_k")).Int(0, math.MaxInt)), len(documents))
-		withDocuments := !body.Get("return_documents").Present() || body.Get("return_documents").Bool()
-		raw := body.Get("raw_scores").Bool()
-		if err := body.Err(); err != nil {
-			openai.Fail(c, err)
-			return
-		}
-		logits, tokens, err := service.Rerank(c.Request.Context(), query, documents)
-		if err != nil {
-			openai.Fail(c, err)
-			return
-		}
-		results := best(logits, limit)
-		for i := range results {
-			if !raw {
-				results[i].Score = 1 / (1 + math.Exp(-results[i].Score))
-			}
-			if withDocuments {
-				results[i].Document = gin.H{"text": documents[results[i].Index]}
-			}
-		}
-		wire.JSON(c, http.StatusOK, gin.H{
-			"id": wire.NewID("rerank-"), "object": "list", "model": service.Name(), "results": results,
-			"usage": gin.H{"prompt_tokens": tokens, "total_tokens": tokens},
-		})
+// Dialect is the API. Its errors are OpenAI's.
+var Dialect = wire.Dialect{Mount: mount}
+
+func mount(router gin.IRouter, host wire.Host) {
+	handler := host.Handle(wire.Route{Needs: serving.Reranker, Serve: serve})
+	for _, base := range wire.Bases {
+		router.POST(base+"/rerank", handler)
+		router.POST(base+"/reranking", handler)
 	}
+	router.POST("/v2/rerank", handler) // Cohere's SDKs
+}
+
+func serve(c *gin.Context, body wire.Object, service *chat.Service) {
+	query := readText(body.Get("query"))
+	var documents []string
+	for _, document := range body.Get("documents").Required().OneOrMany() {
+		documents = append(documents, readText(document))
+	}
+	limit := cmp.Or(wire.OrZero(body.Get("top_n").Or(body.Get("top_k")).Int(0, math.MaxInt)), len(documents))
+	withDocuments := !body.Get("return_documents").Present() || body.Get("return_documents").Bool()
+	raw := body.Get("raw_scores").Bool()
+	if err := body.Err(); err != nil {
+		openai.Fail(c, err)
+		return
+	}
+	logits, tokens, err := service.Rerank(c.Request.Context(), query, documents)
+	if err != nil {
+		openai.Fail(c, err)
+		return
+	}
+	results := best(logits, limit)
+	for i := range results {
+		if !raw {
+			results[i].Score = 1 / (1 + math.Exp(-results[i].Score))
+		}
+		if withDocuments {
+			results[i].Document = gin.H{"text": documents[results[i].Index]}
+		}
+	}
+	wire.JSON(c, http.StatusOK, gin.H{
+		"id": wire.NewID("rerank-"), "object": "list", "model": service.Name(), "results": results,
+		"usage": gin.H{"prompt_tokens": tokens, "total_tokens": tokens},
+	})
 }
 
 // readText reads a string, or an object that holds one.

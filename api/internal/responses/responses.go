@@ -9,34 +9,40 @@ import (
 	"verbatim/api/internal/openai"
 	"verbatim/api/internal/wire"
 	"verbatim/internal/chat"
+	"verbatim/internal/serving"
 )
 
-// Handler serves /v1/responses.
-func Handler(service *chat.Service) gin.HandlerFunc {
-	return func(c *gin.Context) {
-		body := wire.Read(c).Object()
-		request := readRequest(body)
-		streamed := body.Get("stream").Bool()
-		if err := body.Err(); err != nil {
-			openai.Fail(c, err)
-			return
-		}
-		reply, err := service.Chat(c.Request.Context(), &request.Request)
-		if err != nil {
-			openai.Fail(c, wire.Rename(err, request.fields()))
-			return
-		}
-		defer reply.Close()
-		w := newWriter(request, service.Name())
-		if streamed {
-			w.stream = wire.NewStream(c)
-		}
-		switch err := w.relay(reply); {
-		case streamed:
-		case err != nil:
-			openai.Fail(c, err)
-		default:
-			wire.JSON(c, http.StatusOK, w.snapshot())
-		}
+// Dialect is the API. Its errors are OpenAI's.
+var Dialect = wire.Dialect{Mount: mount}
+
+func mount(router gin.IRouter, host wire.Host) {
+	for _, base := range wire.Bases {
+		router.POST(base+"/responses", host.Handle(wire.Route{Needs: serving.Generator, Serve: serve}))
+	}
+}
+
+func serve(c *gin.Context, body wire.Object, service *chat.Service) {
+	request := readRequest(body)
+	streamed := body.Get("stream").Bool()
+	if err := body.Err(); err != nil {
+		openai.Fail(c, err)
+		return
+	}
+	reply, err := service.Chat(c.Request.Context(), &request.Request)
+	if err != nil {
+		openai.Fail(c, wire.Rename(err, request.fields()))
+		return
+	}
+	defer reply.Close()
+	w := newWriter(request, service.Name())
+	if streamed {
+		w.stream = wire.NewStream(c)
+	}
+	switch err := w.relay(reply); {
+	case streamed:
+	case err != nil:
+		openai.Fail(c, err)
+	default:
+		wire.JSON(c, http.StatusOK, w.snapshot())
 	}
 }
