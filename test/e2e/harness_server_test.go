@@ -84,8 +84,13 @@ func fetchReal(t testing.TB, reference string) string {
 // launch starts the server with exactly these arguments and extra NAME=value variables, and does not wait.
 func launch(t testing.TB, environment []string, args ...string) *server {
 	t.Helper()
+	return launchProgram(t, serverBinary, environment, args...)
+}
+
+func launchProgram(t testing.TB, program string, environment []string, args ...string) *server {
+	t.Helper()
 	must(t, dependOnServer())
-	s := &server{command: exec.Command(serverBinary, args...), exited: make(chan struct{})}
+	s := &server{command: exec.Command(program, args...), exited: make(chan struct{})}
 	inherited := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "VERBATIM_") })
 	s.command.Env = slices.Concat(inherited, environment)
 	s.command.Stdout, s.command.Stderr, s.command.SysProcAttr = &s.stdout, &s.stderr, childAttributes
