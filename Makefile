@@ -46,8 +46,10 @@ endif
 MODEL ?= HuggingFaceTB/SmolLM2-360M-Instruct
 VERSION := $(shell git describe --tags --always --dirty 2>/dev/null || echo development)
 LINTER := .cache/tools/golangci-lint
+# go test, and then a line that says which tests were skipped.
+GO_TEST := go run ./test/gotest -timeout 30m
 
-.PHONY: build cuda vulkan install dist run test e2e replicas race lint bench clean
+.PHONY: build cuda vulkan install dist run test e2e replicas race lint apidiff bench clean
 
 build:
 	go build -ldflags '-X main.version=$(VERSION)' -o '$(BIN)/server' ./cmd/server
@@ -70,24 +72,29 @@ run: build
 	'$(BIN)/server' --hf $(MODEL) $(ARGS)
 
 test: build
-	go test -timeout 30m ./...
+	$(GO_TEST) ./...
 
 e2e:
-	go test -timeout 30m ./test/e2e/... ./runtime/llama/...
+	$(GO_TEST) ./test/e2e/... ./runtime/llama/...
 
 # Two servers behind HAProxy, which must be installed.
 replicas: build
 	go test -count=1 -v ./test/replicas -server "$$(cd '$(BIN)' && pwd)/server"
 
 race:
-	go test -race -short -timeout 30m ./...
+	$(GO_TEST) -race -short ./...
 
 lint: $(LINTER)
 	go vet ./...
 	$(LINTER) run ./...
+	cd test/embedding && go vet ./... && ../../$(LINTER) run ./...
 
 $(LINTER):
 	CGO_ENABLED=0 GOBIN=$(abspath $(dir $@)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+
+# The exported names against those of the last release.
+apidiff:
+	build/apidiff.sh f23d08e
 
 bench: build
 	go build -o '$(BIN)/bare' ./test/bench/bare
