@@ -1,9 +1,10 @@
-// Package api serves a model over HTTP. It holds the routes and what guards them; each dialect is a package
+// Package api serves models over HTTP. It holds the routes and what guards them; each dialect is a package
 // below it that only translates.
 package api
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -19,6 +20,7 @@ import (
 	"verbatim/api/internal/responses"
 	"verbatim/api/internal/wire"
 	"verbatim/internal/chat"
+	"verbatim/internal/serving"
 )
 
 // Options configure the handler.
@@ -43,17 +45,31 @@ func dialects(options Options) []wire.Dialect {
 	}
 }
 
-// New returns the handler of all routes.
+// host is where the models are: in this process, or in workers.
+type host interface {
+	wire.Host
+	Health(context.Context) serving.Health
+	Stats(context.Context) serving.Stats
+}
+
+// New returns the handler of all routes for a model in this process. Other programs get one from server.Open.
 func New(service *chat.Service, options Options) http.Handler {
-	metrics := newMetrics(service)
+	return newHandler(local{service: service, started: time.Now()}, options)
+}
+
+// Front returns the handler of all routes for models in worker processes. It is for the server command.
+func Front(front serving.Front, options Options) http.Handler {
+	return newHandler(remote{front}, options)
+}
+
+func newHandler(models host, options Options) http.Handler {
+	metrics := newMetrics(models)
 	router := newRouter(options, metrics.observe)
 	router.GET("/metrics", metrics.handler())
-	health := func(c *gin.Context) { wire.JSON(c, http.StatusOK, gin.H{"status": "ok"}) }
-	router.Match([]string{http.MethodGet, http.MethodHead}, "/health", health)
+	router.Match([]string{http.MethodGet, http.MethodHead}, "/health", func(c *gin.Context) { serveHealth(c, models) })
 	router.Match([]string{http.MethodGet, http.MethodHead}, "/", page.Handler())
-
 	for _, dialect := range dialects(options) {
-		dialect.Mount(router, local{service: service, started: time.Now()})
+		dialect.Mount(router, models)
 	}
 	router.NoRoute(func(c *gin.Context) {
 		fail(c, &chat.Error{Kind: chat.NotFound, Message: fmt.Sprintf("There is no route %s %.200s", c.Request.Method, c.Request.URL.Path)})
@@ -62,6 +78,23 @@ func New(service *chat.Service, options Options) http.Handler {
 		fail(c, &chat.Error{Kind: chat.WrongMethod, Message: fmt.Sprintf("This route takes %s, not %s", c.Writer.Header().Get("Allow"), c.Request.Method)})
 	})
 	return withCleanPaths(router)
+}
+
+// serveHealth names no model, since it needs no key. One model's failure must not take a server that has others
+// out of a load balancer.
+func serveHealth(c *gin.Context, models host) {
+	type body struct {
+		Status  string `json:"status"`
+		Failing int    `json:"failing_models,omitempty"`
+	}
+	switch health := models.Health(c.Request.Context()); health.Failing {
+	case health.Models:
+		fail(c, &chat.Error{Kind: chat.Unavailable, Message: "No model can answer now; the server's log says why"})
+	case 0:
+		wire.JSON(c, http.StatusOK, body{Status: "ok"})
+	default:
+		wire.JSON(c, http.StatusOK, body{Status: "degraded", Failing: health.Failing})
+	}
 }
 
 // Loading returns the handler for the time before the model is ready: it answers 503.

@@ -2,6 +2,7 @@ package api
 
 import (
 	"cmp"
+	"context"
 	"time"
 
 	"github.com/gin-gonic/gin"
@@ -18,12 +19,30 @@ type local struct {
 }
 
 func (l local) model() serving.Model {
-	return serving.Model{Name: l.service.Name(), Created: l.started, Loaded: serving.Loaded{ContextSize: l.service.ContextSize()}}
+	return serving.Model{
+		Name: l.service.Name(), Info: l.service.Info(), Modified: l.started, Status: serving.Ready,
+		Loaded: serving.Loaded{ContextSize: l.service.ContextSize()},
+	}
 }
 
 func (l local) List() []serving.Model { return []serving.Model{l.model()} }
 
 func (l local) Find(string, serving.Need) (serving.Model, error) { return l.model(), nil }
+
+func (l local) Features(serving.Model) (chat.Features, error) { return l.service.Features(), nil }
+
+func (local) Unload(context.Context, serving.Model) error {
+	return chat.Invalidf("keep_alive", "this model is part of another program, and stays loaded")
+}
+
+func (l local) Health(context.Context) serving.Health {
+	if l.service.Err() != nil {
+		return serving.Health{Models: 1, Failing: 1}
+	}
+	return serving.Health{Models: 1}
+}
+
+func (l local) Stats(context.Context) serving.Stats { return serving.Stats{Stats: l.service.Stats()} }
 
 func (l local) Handle(route wire.Route) gin.HandlerFunc {
 	return func(c *gin.Context) {
@@ -31,6 +50,11 @@ func (l local) Handle(route wire.Route) gin.HandlerFunc {
 		if err := cmp.Or(body.Err(), l.service.Err()); err != nil {
 			fail(c, err)
 			return
+		}
+		if route.Prepare != nil {
+			if _, answered := route.Prepare(c, body, l.model()); answered {
+				return
+			}
 		}
 		route.Serve(c, body, l.service)
 	}

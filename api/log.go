@@ -42,6 +42,9 @@ func routeOf(c *gin.Context) string { return cmp.Or(c.FullPath(), "none") }
 
 func requestAttributes(c *gin.Context, report *chat.Report) []any {
 	attributes := []any{"route", routeOf(c), "status", c.Writer.Status(), "took", time.Since(report.Began).Round(time.Millisecond)}
+	if report.Model != "" {
+		attributes = append(attributes, "model", report.Model)
+	}
 	if report.Prompt > 0 {
 		attributes = append(attributes, "prompt_tokens", report.Prompt, "cached_tokens", report.Cached, "completion_tokens", report.Completion)
 	}

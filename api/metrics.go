@@ -1,7 +1,9 @@
 package api
 
 import (
+	"context"
 	"strconv"
+	"strings"
 
 	"github.com/gin-gonic/gin"
 	"github.com/prometheus/client_golang/prometheus"
@@ -20,11 +22,11 @@ type metrics struct {
 	wait, prefillRate, decodeRate  prometheus.Histogram
 }
 
-func newMetrics(service *chat.Service) *metrics {
+func newMetrics(models host) *metrics {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	own := prometheus.WrapRegistererWithPrefix("verbatim_", registry)
-	own.MustRegister(schedulerCollector{service})
+	own.MustRegister(schedulerCollector{models})
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		return promauto.With(own).NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 	}
@@ -63,12 +65,11 @@ func (m *metrics) observe(c *gin.Context, report *chat.Report) {
 	}
 }
 
-// schedulerCollector reports one consistent reading of the service's figures.
-type schedulerCollector struct{ service *chat.Service }
+// schedulerCollector reports one reading of the figures of all models together.
+type schedulerCollector struct{ models host }
 
-func (s schedulerCollector) Describe(descriptions chan<- *prometheus.Desc) {
-	prometheus.DescribeByCollect(s, descriptions)
-}
+// Describe promises nothing, since the models may change.
+func (schedulerCollector) Describe(chan<- *prometheus.Desc) {}
 
 func (s schedulerCollector) Collect(samples chan<- prometheus.Metric) {
 	const gauge, counter = prometheus.GaugeValue, prometheus.CounterValue
@@ -80,7 +81,7 @@ func (s schedulerCollector) Collect(samples chan<- prometheus.Metric) {
 			samples <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, []string{"tier"}, nil), kind, float64(value), tier)
 		}
 	}
-	stats := s.service.Stats()
+	stats := s.models.Stats(context.Background())
 	plain(gauge, "sequences_running", "Sequences that are being evaluated.", int64(stats.Running))
 	plain(gauge, "sequences_waiting", "Sequences, or requests to embed, in the queue.", int64(stats.Waiting))
 	plain(gauge, "pool_capacity_tokens", "Tokens that the KV pool can hold.", int64(stats.PoolCells))
@@ -92,4 +93,17 @@ func (s schedulerCollector) Collect(samples chan<- prometheus.Metric) {
 	byTier(counter, "cache_hit_tokens_total", "Prompt tokens that came from a cache.",
 		map[string]int64{"pool": stats.FromPool, "ram": stats.FromRAM, "disk": stats.FromDisk})
 	byTier(gauge, "cache_bytes", "Size of the prompts kept outside the pool.", map[string]int64{"ram": stats.RAMBytes, "disk": stats.DiskBytes})
+	for _, model := range stats.Models {
+		ofModel := func(kind prometheus.ValueType, name, help string, value int) {
+			label := strings.ToValidUTF8(model.Name, "\uFFFD") // a file's name need not be
+			samples <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, []string{"model"}, nil), kind, float64(value), label)
+		}
+		loaded := 0
+		if model.Loaded {
+			loaded = 1
+		}
+		ofModel(gauge, "model_loaded", "Whether a model is ready in memory.", loaded)
+		ofModel(counter, "model_loads_total", "Times that a model was loaded.", model.Loads)
+		ofModel(counter, "model_failures_total", "Workers that died or could not load their model.", model.Failures)
+	}
 }

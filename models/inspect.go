@@ -49,6 +49,8 @@ type Info struct {
 	ToolTemplate       string  // the template for requests with tools, where the model has a separate one
 	ControlTokens      []int32 // ascending ids that the file types as control or unknown
 	Sampling           Sampling
+	Parameters         int64
+	Quantization       string // such as Q4_K_M
 	WeightBytes        int64
 	BytesByType        map[string]int64 // of the weights, by ggml's names such as Q4_K
 
@@ -126,16 +128,25 @@ func readParts(path string) ([]string, []*gguf.File, error) {
 	return files, parts, nil
 }
 
+// ErrNotAModel is wrapped by the errors of Inspect for a sound GGUF file that holds something else, such as an
+// adapter or a projector.
+var ErrNotAModel = errors.New("not a model")
+
+type otherContent string
+
+func (o otherContent) Error() string { return string(o) }
+func (otherContent) Unwrap() error   { return ErrNotAModel }
+
 func describe(parts []*gguf.File) (*Info, error) {
 	meta := parts[0].Metadata
 	shape := shape{meta, meta.Text("general.architecture")}
 	switch {
 	case shape.architecture == "":
-		return nil, errors.New("is not a model: it names no architecture")
+		return nil, otherContent("is not a model: it names no architecture")
 	case shape.architecture == "clip":
-		return nil, errors.New("is a multimodal projector (mmproj), not a language model")
+		return nil, otherContent("is a multimodal projector (mmproj), not a language model")
 	case meta.Text("general.type") == "adapter":
-		return nil, errors.New("is a LoRA adapter, not a whole model")
+		return nil, otherContent("is a LoRA adapter, not a whole model")
 	}
 	tensors, weightBytes, err := listTensors(parts)
 	err = cmp.Or(err, shape.check(), checkVocabulary(meta))
@@ -151,6 +162,8 @@ func describe(parts []*gguf.File) (*Info, error) {
 		ToolTemplate:   meta.Text("tokenizer.chat_template.tool_use"),
 		ControlTokens:  controlTokens(meta),
 		Sampling:       readSampling(meta),
+		Parameters:     countParameters(parts),
+		Quantization:   gguf.Quantization(meta, bytesByType(parts)),
 		WeightBytes:    weightBytes,
 		BytesByType:    bytesByType(parts),
 		Layers:         shape.layers(tensors),
@@ -175,6 +188,15 @@ func listTensors(parts []*gguf.File) (sizes map[string]int64, size int64, err er
 		return nil, 0, fmt.Errorf("its parts hold %d tensors instead of %d", len(sizes), want)
 	}
 	return sizes, size, nil
+}
+
+func countParameters(parts []*gguf.File) (count int64) {
+	for _, part := range parts {
+		for _, tensor := range part.Tensors {
+			count += tensor.Weights
+		}
+	}
+	return count
 }
 
 func bytesByType(parts []*gguf.File) map[string]int64 {

@@ -16,13 +16,6 @@ const (
 	tokenizerKey  = "tokenizer.ggml.model"
 )
 
-// GGUF's token types.
-const (
-	tokenUnknown = 2
-	tokenControl = 3
-	tokenByte    = 6
-)
-
 // defaultSpecials are the ids that the engine assumes, by tokenizer, where the file gives none.
 var defaultSpecials = map[string]map[string]int64{
 	"llama":  {"bos": 1, "eos": 2},
@@ -35,7 +28,7 @@ var defaultSpecials = map[string]map[string]int64{
 func controlTokens(meta gguf.Metadata) []int32 {
 	var ids []int32
 	for id, kind := range meta[tokenTypesKey].Ints() {
-		if kind == tokenControl || kind == tokenUnknown {
+		if kind == gguf.TokenControl || kind == gguf.TokenUnknown {
 			ids = append(ids, int32(id))
 		}
 	}
@@ -52,7 +45,7 @@ func checkVocabulary(meta gguf.Metadata) error {
 	if merges, ok := meta["tokenizer.ggml.merges"]; ok && (!merges.IsArray || merges.Type != gguf.String) {
 		return errors.New("tokenizer.ggml.merges is not an array of strings")
 	}
-	if model == "bert" && slices.Contains(meta[tokenTypesKey].Ints(), tokenByte) {
+	if model == "bert" && slices.Contains(meta[tokenTypesKey].Ints(), gguf.TokenByte) {
 		return errors.New("its WordPiece vocabulary has byte tokens")
 	}
 	return cmp.Or(

@@ -83,7 +83,7 @@ func (s *Scheduler) withPrefills(parts []part) []part {
 			continue
 		}
 		parts = append(parts, part{sequence: q, count: count})
-		rows = rows + count
+		rows += count
 		if count == q.pending() { // its first token now waits for the whole batch
 			limit = min(limit, count+max(paced, count))
 		}

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"runtime/debug"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -17,8 +18,10 @@ import (
 	"verbatim/api"
 	"verbatim/internal/config"
 	"verbatim/internal/serving"
-	"verbatim/models"
+	"verbatim/server/internal/catalog"
+	"verbatim/server/internal/front"
 	"verbatim/server/internal/loader"
+	"verbatim/server/internal/worker"
 )
 
 // lastWords is the time that replies get to send their error event, after the drain.
@@ -27,36 +30,27 @@ const lastWords = 2 * time.Second
 // Run is the server command, which alone can make its arguments; other programs use Open. It calls ready once
 // the server answers.
 func Run(ctx context.Context, command *config.Command, ready func(*net.TCPAddr, []serving.Model)) error {
-	if command.Task == config.ListDevices {
+	switch command.Task {
+	case config.ListDevices:
 		return loader.ListDevices(&command.Defaults)
+	case config.Work:
+		return worker.Run()
+	default:
+		return serve(ctx, command, ready)
 	}
-	return serve(ctx, command, ready)
-}
-
-func load(ctx context.Context, settings config.Model) (_ *loader.Model, err error) {
-	if settings.Hub != "" {
-		if settings.Path, err = models.Fetch(ctx, settings.Hub, os.Stderr); err != nil {
-			return nil, err
-		}
-	}
-	plan, err := loader.NewPlan(settings)
-	if err != nil {
-		return nil, err
-	}
-	return plan.Load()
 }
 
 // serve listens first, so that a taken port fails at once and probes hear that the model is loading. It
 // returns when ctx has ended and the server has shut down.
-func serve(ctx context.Context, s *config.Command, ready func(*net.TCPAddr, []serving.Model)) error {
-	listener, err := listen(s.Host, s.Port)
+func serve(ctx context.Context, command *config.Command, ready func(*net.TCPAddr, []serving.Model)) error {
+	listener, err := listen(command.Host, command.Port)
 	if err != nil {
 		return err
 	}
 	address := listener.Addr().(*net.TCPAddr)
 	options := api.Options{
-		APIKeys: s.APIKeys, Loopback: address.IP.IsLoopback(), ReasoningField: s.Defaults.ReasoningField,
-		AllowHosts: append(s.AllowHosts, s.Host), AllowOrigins: s.AllowOrigins,
+		APIKeys: command.APIKeys, Loopback: address.IP.IsLoopback(),
+		AllowHosts: append(command.AllowHosts, command.Host), AllowOrigins: command.AllowOrigins,
 	}
 	var handler atomic.Pointer[http.Handler]
 	handler.Store(new(api.Loading(options)))
@@ -70,24 +64,31 @@ func serve(ctx context.Context, s *config.Command, ready func(*net.TCPAddr, []se
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
 
-	model, err := load(ctx, s.Defaults)
+	offer, err := catalog.New(ctx, command, os.Stderr)
 	if err != nil {
 		return err
 	}
-	defer model.Stop()
-	if !options.Loopback && len(s.APIKeys) == 0 {
+	debug.FreeOSMemory() // of converting and of reading headers, which an idle front would keep for minutes
+	workers, err := front.Start(ctx, command, offer)
+	if errors.Is(err, context.Canceled) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer workers.Close()
+	if !options.Loopback && len(command.APIKeys) == 0 {
 		slog.Warn("listening beyond loopback without --api-key: anyone who can reach the port can use the model")
 	}
-	handler.Store(new(api.New(model.Service, options)))
-	ready(address, []serving.Model{{Name: model.Service.Name(), Info: model.Info, Loaded: model.Loaded}})
+	handler.Store(new(api.Front(workers, options)))
+	ready(address, workers.List())
 
 	select {
 	case err = <-failed:
 	case <-ctx.Done():
 	}
-	slog.Info("shutting down", "drain", s.Drain)
-	if !drain(server, s.Drain) {
-		model.Service.Abort()
+	slog.Info("shutting down", "drain", command.Drain)
+	if !drain(server, command.Drain) {
+		workers.Abort()
 		drain(server, lastWords)
 	}
 	return err

@@ -10,6 +10,7 @@ import (
 
 	"verbatim/api"
 	"verbatim/internal/config"
+	"verbatim/server/internal/budget"
 	"verbatim/server/internal/loader"
 )
 
@@ -49,7 +50,7 @@ func Open(path string, options Options) (*Server, error) {
 	if err := settings.Check(); err != nil {
 		return nil, err
 	}
-	plan, err := loader.NewPlan(settings)
+	plan, err := loader.NewPlan(settings, budget.Room{})
 	if err != nil {
 		return nil, err
 	}

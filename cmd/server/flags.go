@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
+	"gopkg.in/ini.v1"
 
 	"verbatim/internal/config"
 )
@@ -15,6 +16,7 @@ import (
 // settings are the command line and the environment, checked.
 type settings struct {
 	config.Command
+	sources
 	listDevices, version, help bool
 }
 
@@ -34,9 +36,7 @@ func newFlagSet() *pflag.FlagSet {
 
 func (s *settings) flags() *pflag.FlagSet {
 	f := newFlagSet()
-	f.StringVarP(&s.Defaults.Path, "model", "m", "", "GGUF `file` to serve")
-	f.StringVar(&s.Defaults.Hub, "hf", "", "Hugging Face model to download and serve, as `owner/repo[:quant]`")
-	f.StringVarP(&s.Defaults.Name, "alias", "a", "", "the model's `name` in replies (default: its file's)")
+	s.addSourceFlags(f)
 
 	f.StringVar(&s.Host, "host", "127.0.0.1", "`address` to listen on")
 	f.IntVar(&s.Port, "port", 8080, "port to listen on; 0 picks a free one")
@@ -59,14 +59,18 @@ func newSettings() *settings {
 }
 
 func usage() string {
-	return "Verbatim serves a local GGUF model through the OpenAI and Anthropic APIs.\n\n" +
-		"  server --model path.gguf\n  server --hf HuggingFaceTB/SmolLM2-360M-Instruct\n\n" +
+	return "Verbatim serves local GGUF models through the OpenAI, Anthropic and Ollama APIs.\n\n" +
+		"  server --model path.gguf\n  server --hf HuggingFaceTB/SmolLM2-360M-Instruct\n  server --models-dir ~/.ollama\n\n" +
 		newSettings().flags().FlagUsagesWrapped(120) +
 		"\nEach flag is also an environment variable: --ctx-size is VERBATIM_CTX_SIZE. A flag wins over its variable.\n"
 }
 
 func parseSettings(args []string, getenv func(string) string) (*settings, error) {
 	s := newSettings()
+	if len(args) > 0 && args[0] == config.WorkerFlag {
+		s.Task = config.Work
+		return s, nil
+	}
 	flags := s.flags()
 	args = slices.Clone(args)
 	for i, arg := range args {
@@ -95,15 +99,41 @@ func parseSettings(args []string, getenv func(string) string) (*settings, error)
 	if flags.Changed("api-key") && len(s.APIKeys) == 0 {
 		s.APIKeys = []string{""} // which Check refuses
 	}
+	if err := s.collectModels(flags); err != nil {
+		return nil, err
+	}
 	return s, s.Check()
 }
 
+// collectModels gives each model its settings: those of the preset's [*], then the flags, then its own section's.
+func (s *settings) collectModels(flags *pflag.FlagSet) (err error) {
+	file := &preset{file: ini.Empty()}
+	if s.preset != "" {
+		if file, err = readPreset(s.preset); err != nil {
+			return fmt.Errorf("--models-preset: %w", err)
+		}
+	}
+	if err := file.applyToAll(&s.Defaults, flags); err != nil {
+		return fmt.Errorf("--models-preset: %w", err)
+	}
+	if err := s.Defaults.Check(); err != nil {
+		return err
+	}
+	if s.Models, err = s.namedModels(); err != nil {
+		return err
+	}
+	if err := file.addModels(&s.Command); err != nil {
+		return fmt.Errorf("--models-preset: %w", err)
+	}
+	return nil
+}
+
 func applyEnvironment(flags *pflag.FlagSet, getenv func(string) string) (err error) {
-	namedModel := flags.Changed("model") || flags.Changed("hf")
+	namedModel := slices.ContainsFunc(sourceFlags, flags.Changed)
 	flags.VisitAll(func(flag *pflag.Flag) {
 		name := "VERBATIM_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
 		value := getenv(name)
-		overridden := flag.Changed || namedModel && (flag.Name == "model" || flag.Name == "hf")
+		overridden := flag.Changed || namedModel && slices.Contains(sourceFlags, flag.Name)
 		if value == "" || overridden || flag.Name == "help" || flag.Name == "version" {
 			return
 		}

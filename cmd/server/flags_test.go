@@ -18,7 +18,7 @@ func TestSpellingsOfFlags(t *testing.T) {
 		"-model=m -ctx-size=99 -np=2 --n-gpu-layers=all -ts=3,1",
 	} {
 		s, err := parse(line, nil)
-		if err != nil || s.Defaults.Path != "m" || s.Defaults.ContextSize != 99 || s.Defaults.Parallel != 2 || s.Defaults.GPULayers != math.MaxInt32 || !slices.Equal(s.Defaults.Split, []float32{3, 1}) {
+		if err != nil || s.Models[0].Path != "m" || s.Defaults.ContextSize != 99 || s.Defaults.Parallel != 2 || s.Defaults.GPULayers != math.MaxInt32 || !slices.Equal(s.Defaults.Split, []float32{3, 1}) {
 			t.Errorf("%s: got %+v, %v", line, s, err)
 		}
 	}
@@ -26,14 +26,14 @@ func TestSpellingsOfFlags(t *testing.T) {
 
 func TestAFlagWinsOverItsVariable(t *testing.T) {
 	s, err := parse("--model m --port 1", map[string]string{"VERBATIM_PORT": "2", "VERBATIM_CTX_SIZE": "99", "VERBATIM_HF": "a/b"})
-	if err != nil || s.Port != 1 || s.Defaults.ContextSize != 99 || s.Defaults.Hub != "" {
+	if err != nil || s.Port != 1 || s.Defaults.ContextSize != 99 || len(s.Models) != 1 {
 		t.Errorf("got %+v, %v", s, err)
 	}
 }
 
 func TestWrongFlagsAreNamed(t *testing.T) {
 	for line, word := range map[string]string{
-		"": "--model", "m.gguf": "--model", "-m m --hf a/b": "one model", "-m m --nonsense": "nonsense",
+		"": "--model", "m.gguf": "--model", "-m m --hf a/b -a x": "--alias", "-m m --nonsense": "nonsense",
 		"-m m --parallel 0": "--parallel", "-m m --port 70000": "--port", "-m m -ctk q3": "--cache-type-k",
 		"-m m --api-key=": "--api-key", "-m m --tool-parser x": "hermes", "-m m -ngl many": "--gpu-layers",
 		"-m m -ts 0,0": "--tensor-split", "-m m --chat-template-kwargs [1]": "--chat-template-kwargs",

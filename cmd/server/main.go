@@ -1,4 +1,4 @@
-// Command server serves a local GGUF model through the OpenAI and Anthropic APIs.
+// Command server serves local GGUF models through the OpenAI, Anthropic and Ollama APIs.
 package main
 
 import (
@@ -13,7 +13,7 @@ import (
 	"strings"
 	"syscall"
 
-	"verbatim/internal/machine"
+	"verbatim/internal/config"
 	"verbatim/internal/serving"
 	"verbatim/runtime/llama"
 	"verbatim/server"
@@ -47,15 +47,17 @@ func run() error {
 	}
 	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level})))
 	if os.Getenv("GOGC") == "" {
-		// The heap is mostly cached prompts, which are large and cost nothing to scan. At the default
+		// A worker's heap is mostly cached prompts, which are large and cost nothing to scan. At the default
 		// setting their garbage could grow as large as the cache.
 		debug.SetGCPercent(25)
 	}
-	machine.WakeGently()
+	if s.Task == config.Work { // only its front may stop it
+		return server.Run(context.Background(), &s.Command, nil)
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	return server.Run(ctx, &s.Command, func(address *net.TCPAddr, offered []serving.Model) {
-		fmt.Print(banner(offered[0], address, len(s.APIKeys) > 0))
+		fmt.Print(banner(offered, address, len(s.APIKeys) > 0))
 	})
 }

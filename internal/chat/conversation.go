@@ -59,7 +59,7 @@ func (s *Service) arrange(r *Request) (prompt.Arranged, error) {
 	}
 	arranged, err := prompt.Arrange(prompt.Source{
 		Conversation: conversation.Conversation{Messages: r.Messages, Tools: r.Tools},
-		InPieces:     r.InPieces, Prefill: r.Prefill, PrefillIfOpen: r.PrefillIfOpen,
+		InPieces:     r.InPieces, Prefill: r.Prefill, PrefillIfOpen: r.PrefillIfOpen, DefaultSystem: s.config.System,
 	})
 	named := func(tool Tool) bool { return tool.Name == r.OnlyTool }
 	switch {

@@ -98,7 +98,7 @@ func (s *Service) pool(ctx context.Context, field string, count int, tokensOf fu
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	stopWatching := context.AfterFunc(s.aborted, func() { cancel(errShuttingDown) })
+	stopWatching := context.AfterFunc(s.aborted, func() { cancel(ErrShuttingDown) })
 	defer stopWatching()
 	vectors, err = s.config.Scheduler.Embed(ctx, func() (inputs [][]Token, _ error) {
 		for i := range count {
@@ -120,7 +120,7 @@ func (s *Service) pool(ctx context.Context, field string, count int, tokensOf fu
 	if err != nil {
 		return nil, 0, AsError(err)
 	}
-	reportIn(ctx).Prompt = total
+	ReportIn(ctx).Prompt = total
 	return vectors, total, nil
 }
 

@@ -28,6 +28,7 @@ const (
 	Unauthorized ErrorKind = "invalid_api_key"
 	Forbidden    ErrorKind = "forbidden"
 	NotFound     ErrorKind = "not_found"
+	NoSuchModel  ErrorKind = "model_not_found"
 	WrongMethod  ErrorKind = "method_not_allowed"
 	Busy         ErrorKind = "rate_limit_exceeded"
 	Cancelled    ErrorKind = "cancelled" // the client has gone
@@ -35,9 +36,10 @@ const (
 	Internal     ErrorKind = "server_error"
 )
 
+// The errors of a full queue, and of a server that is stopping.
 var (
-	errBusy         = &Error{Kind: Busy, Message: "The server's queue is full; try again shortly"}
-	errShuttingDown = &Error{Kind: Unavailable, Message: "The server is shutting down"}
+	ErrBusy         = &Error{Kind: Busy, Message: "The server's queue is full; try again shortly"}
+	ErrShuttingDown = &Error{Kind: Unavailable, Message: "The server is shutting down"}
 )
 
 // Invalidf returns an error whose message begins with the name of the field at fault.
@@ -52,9 +54,9 @@ func AsError(err error) *Error {
 	}
 	switch {
 	case errors.Is(err, runtime.ErrQueueFull):
-		return errBusy
+		return ErrBusy
 	case errors.Is(err, runtime.ErrClosed):
-		return errShuttingDown
+		return ErrShuttingDown
 	case errors.Is(err, context.Canceled):
 		return &Error{Kind: Cancelled, Message: "The request was cancelled"}
 	default:

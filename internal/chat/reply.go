@@ -48,7 +48,7 @@ func (r *Reply) Events() iter.Seq[Event] {
 			case <-r.ctx.Done():
 				events = append(events[:0], r.failure(r.ctx.Err()))
 			case <-r.service.aborted.Done():
-				events = append(events[:0], r.failure(errShuttingDown))
+				events = append(events[:0], r.failure(ErrShuttingDown))
 			}
 			for _, event := range events {
 				if event.Kind == Done || event.Kind == Failed {
@@ -82,7 +82,7 @@ func (r *Reply) appendEvents(events []Event, outputs []runtime.Output) []Event {
 			return append(events, r.failure(output.Err))
 		}
 		if c.firstOfPrompt {
-			r.usage.Cached = r.usage.Cached + output.Cached
+			r.usage.Cached += output.Cached
 			c.firstOfPrompt = false
 		}
 		if !output.InPrompt && output.Token != runtime.NoToken {

@@ -1,7 +1,9 @@
 package chat
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"time"
 )
 
@@ -9,18 +11,57 @@ import (
 type Report struct {
 	Usage
 	Began, FirstToken, LastToken time.Time
-	Err                          *Error
+	// Loading is how long it waited for its model.
+	Loading time.Duration
+	// Model is the server's name for the model, where it has several.
+	Model string
+	Err   *Error
+}
+
+// Cost is the part of a report that a worker sends to the front. Its times count from Began, and are zero if no
+// token came.
+type Cost struct {
+	Usage
+	FirstToken, LastToken time.Duration
+	Err                   *Error
+}
+
+// Cost returns what Add takes in another process.
+func (r *Report) Cost() Cost {
+	cost := Cost{Usage: r.Usage}
+	if !r.FirstToken.IsZero() {
+		cost.FirstToken = r.FirstToken.Sub(r.Began)
+		cost.LastToken = r.LastToken.Sub(r.Began)
+	}
+	if r.Err != nil { // a template's message may be of any length, and this travels in a trailer
+		cost.Err = &Error{Kind: r.Err.Kind, Field: r.Err.Field, Message: fmt.Sprintf("%.2000s", r.Err.Message)}
+	}
+	return cost
+}
+
+// Add records a worker's part of a request.
+func (r *Report) Add(cost Cost) {
+	r.Usage = cost.Usage
+	r.Err = cmp.Or(cost.Err, r.Err)
+	if cost.FirstToken > 0 {
+		r.FirstToken = r.Began.Add(cost.FirstToken)
+		r.LastToken = r.Began.Add(cost.LastToken)
+	}
 }
 
 type reportKey struct{}
 
-// WithReport returns a context whose request is recorded in the report.
+// WithReport returns a context whose request is recorded in the report, which is new unless ctx has one.
 func WithReport(ctx context.Context) (context.Context, *Report) {
+	if report, ok := ctx.Value(reportKey{}).(*Report); ok {
+		return ctx, report
+	}
 	report := &Report{Began: time.Now()}
 	return context.WithValue(ctx, reportKey{}, report), report
 }
 
-func reportIn(ctx context.Context) *Report {
+// ReportIn returns the context's report, or else one that nobody reads.
+func ReportIn(ctx context.Context) *Report {
 	if report, ok := ctx.Value(reportKey{}).(*Report); ok {
 		return report
 	}
@@ -28,7 +69,7 @@ func reportIn(ctx context.Context) *Report {
 }
 
 // NoteError records a failure in the context's report.
-func NoteError(ctx context.Context, err *Error) { reportIn(ctx).Err = err }
+func NoteError(ctx context.Context, err *Error) { ReportIn(ctx).Err = err }
 
 func (r *Report) noteToken() {
 	r.LastToken = time.Now()

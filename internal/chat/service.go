@@ -18,6 +18,7 @@ import (
 // Config describes the one model that a service serves.
 type Config struct {
 	Name        string
+	Info        *models.Info // only for listings
 	Kind        models.Kind
 	ContextSize int
 	Vocabulary  *vocab.Vocabulary
@@ -29,6 +30,8 @@ type Config struct {
 	ToolParser             string                     // a format's name, or empty to detect it
 	Variables              map[string]json.RawMessage // for the template, unless a request sets them
 	Sampling               Sampling                   // what the model's makers recommend
+	System                 string                     // for a conversation that does not begin with its own
+	Stop                   []string                   // for a request that has none
 	KeepAlive              time.Duration              // the silence after which a reply yields KeepAlive
 
 	Width          int // of the vectors of a model that embeds
@@ -104,6 +107,33 @@ func (s *Service) Name() string { return s.config.Name }
 // ContextSize is the most tokens of a prompt and its reply, or of one input to embed.
 func (s *Service) ContextSize() int { return s.config.ContextSize }
 
+// Info describes the model's file. It may be nil.
+func (s *Service) Info() *models.Info { return s.config.Info }
+
+// KeepAlive is the silence after which a stream should get a keep-alive.
+func (s *Service) KeepAlive() time.Duration { return s.config.KeepAlive }
+
+// Features are what a model's template and vocabulary let it do.
+type Features struct {
+	Template, System        string
+	Tools, Thinking, Infill bool
+}
+
+// Features needs no scheduler.
+func (s *Service) Features() Features {
+	if s.config.Kind != models.Generative {
+		return Features{}
+	}
+	plain := s.plain.format.Syntax(toolparsers.Turn{})
+	return Features{
+		Template: s.config.Template,
+		System:   s.config.System,
+		Tools:    len(s.withTools.format.Syntax(toolparsers.Turn{}).Call) > 0,
+		Thinking: plain.ReasoningOpen != "" || len(plain.Headers) > 0,
+		Infill:   s.config.Vocabulary.FillPrefix != vocab.None,
+	}
+}
+
 // ToolFormat is the name of the model's tool format, or empty if it does not generate.
 func (s *Service) ToolFormat() string {
 	if s.withTools == nil {
@@ -121,7 +151,7 @@ func (s *Service) Abort() { s.abort() }
 // Err returns the error that requests get after Abort, and nil before.
 func (s *Service) Err() error {
 	if s.aborted.Err() != nil {
-		return errShuttingDown
+		return ErrShuttingDown
 	}
 	return nil
 }

@@ -30,7 +30,11 @@ func (s *Service) start(ctx context.Context, g *Generation, j job) (*Reply, erro
 		return nil, err
 	}
 	base.ScorePrompt = j.echo != nil && g.Logprobs
-	reply := &Reply{service: s, ctx: ctx, report: reportIn(ctx)}
+	stops := g.Stop
+	if len(stops) == 0 {
+		stops = s.config.Stop
+	}
+	reply := &Reply{service: s, ctx: ctx, report: ReportIn(ctx)}
 	var requests []runtime.Request
 	for at, prompt := range j.prompts {
 		if len(prompt) == 0 {
@@ -43,7 +47,7 @@ func (s *Service) start(ctx context.Context, g *Generation, j job) (*Reply, erro
 		base.Boundaries = s.boundaries(prompt)
 		reply.usage.Prompt += len(prompt)
 		begin := func(c *choice) {
-			c.stops = tokenizer.NewStops(g.Stop)
+			c.stops = tokenizer.NewStops(stops)
 			c.parser = j.newParser()
 			if j.echo != nil {
 				c.echo = s.echoOf(j.echo[at], prompt, g.Logprobs)

@@ -14,7 +14,11 @@ type Task int
 const (
 	Serve Task = iota
 	ListDevices
+	Work // hold one model for the front that started this process
 )
+
+// WorkerFlag is the first argument of a worker.
+const WorkerFlag = "--worker"
 
 // Command is the command line and the environment.
 type Command struct {
@@ -28,19 +32,37 @@ type Command struct {
 
 	// Defaults are the settings that the flags give every model.
 	Defaults Model
+	// Models are those that were named one by one, in order. Folders hold more.
+	Models  []Model
+	Folders []string
+	// Presets replace the settings of the models that are offered under their names.
+	Presets []Preset
+
+	DefaultModel string // takes the names that no model has
+	MaxLoaded    int    // zero for no limit
+	MemoryMiB    int64  // for all loaded models; zero for what is free
+}
+
+// Preset is one model's own flags, applied to the Defaults.
+type Preset struct {
+	Name     string
+	Settings Model
 }
 
 // Check returns the first setting that is out of range.
 func (c *Command) Check() error {
 	switch {
-	case (c.Defaults.Path == "") == (c.Defaults.Hub == ""):
-		return errors.New("name one model, with --model FILE or --hf OWNER/REPO (see --help)")
+	case len(c.Models)+len(c.Folders) == 0:
+		return errors.New("name a model, with --model FILE, --hf OWNER/REPO or --models-dir FOLDER (see --help)")
 	case slices.Contains(c.APIKeys, ""):
-		return errEmptyKey
+		return errors.New("--api-key is empty")
 	case c.Drain < 0:
 		return errors.New("--drain-timeout must not be negative")
 	}
-	return cmp.Or(within("port", c.Port, 0, 65535), c.Defaults.Check())
+	return cmp.Or(
+		within("port", c.Port, 0, 65535),
+		within("models-max", c.MaxLoaded, 0, most),
+		within("models-memory", c.MemoryMiB, 0, most),
+		c.Defaults.Check(),
+	)
 }
-
-var errEmptyKey = errors.New("--api-key is empty")

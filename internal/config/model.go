@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"verbatim/internal/flash"
+	"verbatim/models"
 	"verbatim/toolparsers"
 )
 
@@ -43,7 +44,13 @@ type Model struct {
 	TemplateFile, ToolParser, ReasoningField string
 	TemplateVariables                        map[string]json.RawMessage
 
-	KeepAlive time.Duration // the silence after which a stream gets a keep-alive
+	KeepAlive   time.Duration // the silence after which a stream gets a keep-alive
+	IdleTimeout time.Duration // after which it is unloaded; zero for never
+
+	// These are defaults for requests, which only a model from Ollama's store has.
+	System   string
+	Stop     []string
+	Sampling models.Sampling
 }
 
 // DefaultModel returns the settings of a model for which nothing was said.
@@ -65,6 +72,9 @@ const most = 1 << 30
 func (m *Model) Check() error {
 	if m.KeepAlive <= 0 {
 		return errors.New("--sse-keep-alive must be positive")
+	}
+	if m.IdleTimeout < 0 {
+		return errors.New("--idle-timeout must not be negative; 0 keeps models loaded")
 	}
 	if m.ToolParser != "" {
 		if err := among("tool-parser", m.ToolParser, toolparsers.Names()...); err != nil {

@@ -25,6 +25,14 @@ const (
 	Float64
 )
 
+// The values of tokenizer.ggml.token_type.
+const (
+	TokenUnknown     = 2
+	TokenControl     = 3
+	TokenUserDefined = 4
+	TokenByte        = 6
+)
+
 var widths = map[ValueType]uint64{
 	Uint8: 1, Int8: 1, Bool: 1, Uint16: 2, Int16: 2, Uint32: 4, Int32: 4, Float32: 4, Uint64: 8, Int64: 8, Float64: 8,
 }

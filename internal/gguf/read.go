@@ -37,10 +37,11 @@ type File struct {
 
 // TensorInfo is one entry of the tensor directory.
 type TensorInfo struct {
-	Name   string
-	Type   string // as ggml names it, such as Q4_K
-	Bytes  int64
-	offset uint64
+	Name    string
+	Type    string // as ggml names it, such as Q4_K
+	Weights int64
+	Bytes   int64
+	offset  uint64
 }
 
 // Read reads the header of the file at path. Its errors are predicates such as "is empty", which the
@@ -216,6 +217,7 @@ func (r *reader) tensor() TensorInfo {
 		r.corrupt("tensor %.80q has rows of %d weights, which do not fill blocks of %d", t.Name, row, trait.BlockSize)
 	default:
 		t.Type = kind.String()
+		t.Weights = int64(weights)
 		t.Bytes = int64(weights / trait.BlockSize * trait.TypeSize)
 	}
 	return t

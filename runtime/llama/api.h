@@ -146,6 +146,7 @@ struct llama_context_params llama_context_default_params(void);
 struct llama_context *llama_init_from_model(struct llama_model *, struct llama_context_params);
 void llama_free(struct llama_context *);
 void llama_attach_threadpool(struct llama_context *, struct ggml_threadpool *, struct ggml_threadpool *);
+void llama_set_n_threads(struct llama_context *, int32_t, int32_t);
 enum llama_pooling_type llama_pooling_type(const struct llama_context *);
 struct llama_batch llama_batch_init(int32_t, int32_t, int32_t);
 void llama_batch_free(struct llama_batch);

@@ -12,9 +12,6 @@ import (
 	"verbatim/runtime"
 )
 
-// poll is how eagerly idle workers spin, from 0 to 100. At 50 they stay awake between the steps of a stream.
-const poll = 50
-
 // ContextOptions size a context.
 type ContextOptions struct {
 	Cells     int
@@ -32,16 +29,16 @@ var cacheTypes = map[string]C.enum_ggml_type{
 	"q8_0": C.GGML_TYPE_Q8_0, "q4_0": C.GGML_TYPE_Q4_0,
 }
 
-// session is what generating and embedding share: a llama context, its thread pool and its batch.
+// session is what generating and embedding share: a llama context, its thread pools and its batch.
 type session struct {
-	model      *Model
-	handle     *C.struct_llama_context
-	threadpool *C.struct_ggml_threadpool
-	batch      C.struct_llama_batch
-	batchSize  int
-	slots      int
-	arrays     cArrays
-	declined   *C.int // set once our kernels have left attention to the engine
+	model     *Model
+	handle    *C.struct_llama_context
+	threads   threadpools
+	batch     C.struct_llama_batch
+	batchSize int
+	slots     int
+	arrays    cArrays
+	declined  *C.int // set once our kernels have left attention to the engine
 }
 
 func (m *Model) contextParams(options ContextOptions) (C.struct_llama_context_params, error) {
@@ -82,11 +79,7 @@ func (m *Model) newSession(params C.struct_llama_context_params) (session, error
 		s.arrays.free()
 		return s, failure(fmt.Sprintf("the engine cannot make a context of %d tokens", params.n_ctx))
 	}
-	// Without a pool of its own the engine starts and joins its threads at every step.
-	s.threadpool = C.shim_new_threadpool(params.n_threads, poll)
-	if s.threadpool != nil {
-		C.llama_attach_threadpool(s.handle, s.threadpool, s.threadpool)
-	}
+	s.threads = threadpools{full: int(params.n_threads), bySize: map[int]*C.struct_ggml_threadpool{}}
 	s.batch = C.llama_batch_init(C.int32_t(s.batchSize), 0, 1)
 	return s, nil
 }
@@ -96,9 +89,7 @@ func (s *session) Close() {
 	C.llama_free(s.handle)
 	C.llama_batch_free(s.batch)
 	s.arrays.free()
-	if s.threadpool != nil {
-		C.shim_free_threadpool(s.threadpool)
-	}
+	s.threads.free()
 }
 
 // decode checks what the engine would only assert.
@@ -126,6 +117,7 @@ func (s *session) decode(inputs []runtime.Input) error {
 		}
 	}
 	s.batch.n_tokens = C.int32_t(size)
+	s.threads.use(s.handle, int(s.model.threadLimit.Load()))
 	switch status := C.shim_decode(s.handle, s.batch); status {
 	case 0:
 		return nil

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"sync/atomic"
 	"unsafe"
 
 	"verbatim/runtime/llama/internal/kernels"
@@ -41,6 +42,7 @@ type Model struct {
 	guessedTokenizer bool
 	kernels          *kernels.Set // nil if the engine computes everything
 	onGPU            bool
+	threadLimit      atomic.Int32
 	arrays           cArrays // the engine keeps its parameters' pointers
 }
 

@@ -128,7 +128,7 @@ func readStream(body io.Reader, stamp func() time.Time) (reply, error) {
 		for _, choice := range c.Choices {
 			if text := choice.Delta.Reasoning + choice.Delta.ReasoningContent + choice.Delta.Content; text != "" {
 				r.arrivals = append(r.arrivals, stamp())
-				r.text = r.text + text
+				r.text += text
 			}
 			finished = finished || choice.FinishReason != ""
 		}

@@ -118,7 +118,7 @@ func (v *Vocabulary) Exceeds(limit int, texts ...string) (estimate int, exceeds 
 			size := runeBoundary(text, slice)
 			tokens, _ := v.EncodeMarkup(text[:size], nil) // an error shows when the prompt is tokenized
 			count = count + len(tokens)
-			seen = seen + size
+			seen += size
 			text = text[size:]
 			if count > limit+limit/4+slice/64 { // the margin covers the tokens that the cuts add
 				return int(int64(count) * int64(total) / int64(seen)), true

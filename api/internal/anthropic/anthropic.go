@@ -19,7 +19,7 @@ var Dialect = wire.Dialect{Mount: mount, Owns: regexp.MustCompile(`^(/v1)*/messa
 func mount(router gin.IRouter, host wire.Host) {
 	// Anthropic's SDKs add /v1 to a base URL that may already have it.
 	for _, base := range []string{"/v1", "", "/v1/v1"} {
-		router.POST(base+"/messages", host.Handle(wire.Route{Needs: serving.Generator, Serve: serveMessages}))
+		router.POST(base+"/messages", host.Handle(wire.Route{Needs: serving.Generator, Serve: serveMessages, StandIn: standIn}))
 		router.POST(base+"/messages/count_tokens", host.Handle(wire.Route{Needs: serving.Generator, Serve: countTokens}))
 	}
 }
@@ -29,6 +29,7 @@ var errorTypes = map[chat.ErrorKind]string{
 	chat.Unauthorized: "authentication_error",
 	chat.Forbidden:    "permission_error",
 	chat.NotFound:     "not_found_error",
+	chat.NoSuchModel:  "not_found_error",
 	chat.Busy:         "rate_limit_error",
 	chat.Unavailable:  "overloaded_error",
 	chat.Internal:     "api_error",
@@ -55,9 +56,9 @@ func serveMessages(c *gin.Context, body wire.Object, service *chat.Service) {
 		return
 	}
 	defer reply.Close()
-	w := newWriter(service.Name())
+	w := newWriter(c, service.Name())
 	if streamed {
-		w.stream = wire.NewStream(c)
+		w.stream = wire.NewStream(c, wire.SSE)
 	}
 	switch err := w.relay(reply); {
 	case streamed:
@@ -66,6 +67,16 @@ func serveMessages(c *gin.Context, body wire.Object, service *chat.Service) {
 	default:
 		wire.JSON(c, http.StatusOK, w.message)
 	}
+}
+
+func standIn(c *gin.Context, stream *wire.Stream, body wire.Object, model string) wire.StandIn {
+	if !body.Get("stream").Bool() {
+		return nil
+	}
+	readRequest(body) // for its faults
+	w := newWriter(c, model)
+	w.stream = stream
+	return w
 }
 
 func countTokens(c *gin.Context, body wire.Object, service *chat.Service) {

@@ -40,9 +40,20 @@ type writer struct {
 	text    strings.Builder
 }
 
-func newWriter(model string) *writer {
-	return &writer{message: message{ID: wire.NewID("msg_"), Type: "message", Role: "assistant", Model: model, Content: []gin.H{}}}
+func newWriter(c *gin.Context, model string) *writer {
+	id, _ := wire.Identity(c)
+	return &writer{message: message{ID: "msg_" + id, Type: "message", Role: "assistant", Model: model, Content: []gin.H{}, Usage: usageOf(chat.Usage{})}}
 }
+
+func (w *writer) Open() {
+	if w.stream != nil && w.stream.Sent() == 0 {
+		w.send("message_start", gin.H{"message": w.message})
+	}
+}
+
+func (w *writer) KeepAlive() { w.send("ping", gin.H{}) }
+
+func (w *writer) Fail(err *chat.Error) { w.send("error", gin.H{"error": errorOf(err)}) }
 
 func (w *writer) send(kind string, event gin.H) {
 	if w.stream != nil {
@@ -54,7 +65,7 @@ func (w *writer) send(kind string, event gin.H) {
 // relay reads the reply to its end. Until then all of the prompt counts as uncached, so the total is right.
 func (w *writer) relay(reply *chat.Reply) error {
 	w.message.Usage = usageOf(reply.Usage())
-	w.send("message_start", gin.H{"message": w.message})
+	w.Open()
 	for event := range reply.Events() {
 		switch event.Kind {
 		case chat.Content:
@@ -75,13 +86,13 @@ func (w *writer) relay(reply *chat.Reply) error {
 				w.message.StopSequence = &event.Text
 			}
 		case chat.KeepAlive:
-			w.send("ping", gin.H{})
+			w.KeepAlive()
 		case chat.Done:
 			w.message.Usage = usageOf(event.Usage)
 			w.send("message_delta", gin.H{"delta": w.message.ending, "usage": w.message.Usage})
 			w.send("message_stop", gin.H{})
 		case chat.Failed:
-			w.send("error", gin.H{"error": errorOf(event.Err)})
+			w.Fail(event.Err)
 			return event.Err
 		}
 	}

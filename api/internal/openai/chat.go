@@ -3,7 +3,6 @@ package openai
 import (
 	"net/http"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	"github.com/gin-gonic/gin"
@@ -29,7 +28,7 @@ func (a chatAPI) serve(c *gin.Context, body wire.Object, service *chat.Service) 
 	}
 	defer reply.Close()
 	if streamed {
-		a.streamChat(c, service.Name(), reply, withUsage)
+		newChatChunks(c, wire.NewStream(c, wire.SSE), service.Name(), reply.Choices(), withUsage).relay(reply, a.chunkChoice)
 		return
 	}
 	result, err := reply.Collect()
@@ -37,7 +36,7 @@ func (a chatAPI) serve(c *gin.Context, body wire.Object, service *chat.Service) 
 		Fail(c, err)
 		return
 	}
-	whole := newCompletion("chatcmpl-", "chat.completion", service.Name())
+	whole := newCompletion(c, "chatcmpl-", "chat.completion", service.Name())
 	for index, choice := range result.Choices {
 		whole.Choices = append(whole.Choices, a.wholeChoice(index, choice, request.Logprobs))
 	}
@@ -59,8 +58,9 @@ type completion struct {
 	Usage   *gin.H `json:"usage,omitempty"` // a pointer to nil is null
 }
 
-func newCompletion(idPrefix, object, model string) completion {
-	return completion{ID: wire.NewID(idPrefix), Object: object, Created: time.Now().Unix(), Model: model}
+func newCompletion(c *gin.Context, idPrefix, object, model string) completion {
+	id, created := wire.Identity(c)
+	return completion{ID: idPrefix + id, Object: object, Created: created, Model: model}
 }
 
 func (a chatAPI) wholeChoice(index int, choice chat.Choice, withLogprobs bool) gin.H {

@@ -9,20 +9,35 @@ import (
 	"verbatim/internal/chat"
 )
 
-// chunks writes a stream of completion chunks.
+// chunks writes a stream of completion chunks. It is a wire.StandIn.
 type chunks struct {
 	context   *gin.Context
 	stream    *wire.Stream
 	chunk     completion
 	withUsage bool
+	opening   []any // the choices of the first chunks
+	empty     any   // a first choice with no text
 }
 
-func newChunks(c *gin.Context, chunk completion, withUsage bool) *chunks {
+func newChunks(c *gin.Context, stream *wire.Stream, chunk completion, withUsage bool) *chunks {
 	if withUsage {
 		chunk.Usage = new(gin.H) // null until the last chunk
 	}
-	return &chunks{context: c, stream: wire.NewStream(c), chunk: chunk, withUsage: withUsage}
+	return &chunks{context: c, stream: stream, chunk: chunk, withUsage: withUsage}
 }
+
+func (w *chunks) Open() {
+	if w.stream.Sent() > 0 {
+		return
+	}
+	for _, choice := range w.opening {
+		w.send(choice)
+	}
+}
+
+func (w *chunks) KeepAlive() { w.send(w.empty) }
+
+func (w *chunks) Fail(err *chat.Error) { w.stream.Send("", Envelope(err)) }
 
 func (w *chunks) send(choice any) {
 	w.chunk.Choices = append(w.chunk.Choices[:0], choice)
@@ -32,6 +47,7 @@ func (w *chunks) send(choice any) {
 // relay sends what choiceOf makes of each event, unless that is nil, and then ends the stream. A keep-alive
 // becomes empty content, the one form that every client accepts.
 func (w *chunks) relay(reply *chat.Reply, choiceOf func(chat.Event) any) {
+	w.Open()
 	finished := make([]bool, reply.Choices())
 	for event := range reply.Events() {
 		switch event.Kind {
@@ -44,7 +60,7 @@ func (w *chunks) relay(reply *chat.Reply, choiceOf func(chat.Event) any) {
 			endStream(w.context, w.stream)
 			return
 		case chat.Failed:
-			w.stream.Send("", Envelope(event.Err))
+			w.Fail(event.Err)
 			return
 		case chat.KeepAlive:
 			event = chat.Event{Kind: chat.Content, Choice: slices.Index(finished, false)}
@@ -64,12 +80,21 @@ type chunkChoice struct {
 	FinishReason *string `json:"finish_reason"`
 }
 
-func (a chatAPI) streamChat(c *gin.Context, model string, reply *chat.Reply, withUsage bool) {
-	w := newChunks(c, newCompletion("chatcmpl-", "chat.completion.chunk", model), withUsage)
-	for index := range reply.Choices() {
-		w.send(chunkChoice{Index: index, Delta: gin.H{"role": "assistant", "content": ""}})
+func newChatChunks(c *gin.Context, stream *wire.Stream, model string, choices int, withUsage bool) *chunks {
+	w := newChunks(c, stream, newCompletion(c, "chatcmpl-", "chat.completion.chunk", model), withUsage)
+	for index := range choices {
+		w.opening = append(w.opening, chunkChoice{Index: index, Delta: gin.H{"role": "assistant", "content": ""}})
 	}
-	w.relay(reply, a.chunkChoice)
+	w.empty = chunkChoice{Delta: gin.H{"content": ""}}
+	return w
+}
+
+func chatStandIn(c *gin.Context, stream *wire.Stream, body wire.Object, model string) wire.StandIn {
+	streamed, withUsage := readStreaming(body)
+	if !streamed {
+		return nil
+	}
+	return newChatChunks(c, stream, model, max(1, ReadChat(body).Choices), withUsage)
 }
 
 func (a chatAPI) chunkChoice(event chat.Event) any {

@@ -27,10 +27,10 @@ func complete(c *gin.Context, body wire.Object, service *chat.Service) {
 		return
 	}
 	defer reply.Close()
-	whole := newCompletion("cmpl-", "text_completion", service.Name())
+	whole := newTextCompletion(c, service.Name())
 	texts := textChoices{withLogprobs: request.Logprobs, offsets: make([]int, reply.Choices())}
 	if streamed {
-		newChunks(c, whole, withUsage).relay(reply, texts.ofEvent)
+		newChunks(c, wire.NewStream(c, wire.SSE), whole, withUsage).relay(reply, texts.ofEvent)
 		return
 	}
 	result, err := reply.Collect()
@@ -43,6 +43,20 @@ func complete(c *gin.Context, body wire.Object, service *chat.Service) {
 	}
 	whole.Usage = new(usageOf(result.Usage))
 	wire.JSON(c, http.StatusOK, whole)
+}
+
+func newTextCompletion(c *gin.Context, model string) completion {
+	return newCompletion(c, "cmpl-", "text_completion", model)
+}
+
+func completionStandIn(c *gin.Context, stream *wire.Stream, body wire.Object, model string) wire.StandIn {
+	streamed, withUsage := readStreaming(body)
+	if !streamed {
+		return nil
+	}
+	w := newChunks(c, stream, newTextCompletion(c, model), withUsage)
+	w.empty = textChoices{withLogprobs: readCompletion(body).Logprobs, offsets: []int{0}}.choice(0, "", nil, nil)
+	return w
 }
 
 func readCompletion(body wire.Object) *chat.Completion {

@@ -12,17 +12,24 @@ import (
 
 // model gives the context size under the names that the clients of OpenRouter, vLLM and llama-server look for.
 type model struct {
-	ID            string    `json:"id"`
-	Object        string    `json:"object"`
-	Created       int64     `json:"created"`
-	OwnedBy       string    `json:"owned_by"`
-	ContextLength int       `json:"context_length"`
-	MaxModelLen   int       `json:"max_model_len"`
-	Meta          modelMeta `json:"meta"`
+	ID            string      `json:"id"`
+	Object        string      `json:"object"`
+	Created       int64       `json:"created"`
+	OwnedBy       string      `json:"owned_by"`
+	ContextLength int         `json:"context_length"`
+	MaxModelLen   int         `json:"max_model_len"`
+	Meta          modelMeta   `json:"meta"`
+	Kind          string      `json:"kind,omitempty"`
+	Status        modelStatus `json:"status"`
 }
 
 type modelMeta struct {
 	ContextSize int `json:"n_ctx"`
+}
+
+// modelStatus has the shape that llama-server gives it.
+type modelStatus struct {
+	Value serving.Status `json:"value"`
 }
 
 type modelList struct {
@@ -31,10 +38,14 @@ type modelList struct {
 }
 
 func modelOf(m serving.Model) model {
-	return model{
-		ID: m.Name, Object: "model", Created: m.Created.Unix(), OwnedBy: "verbatim",
-		ContextLength: m.ContextSize, MaxModelLen: m.ContextSize, Meta: modelMeta{m.ContextSize},
+	described := model{
+		ID: m.Name, Object: "model", Created: max(0, m.Modified.Unix()), OwnedBy: "verbatim",
+		ContextLength: m.ContextSize, MaxModelLen: m.ContextSize, Meta: modelMeta{m.ContextSize}, Status: modelStatus{m.Status},
 	}
+	if m.Info != nil {
+		described.Kind = m.Info.Kind.String()
+	}
+	return described
 }
 
 func listModels(c *gin.Context, directory serving.Directory) {

@@ -21,8 +21,8 @@ func Dialect(reasoningField string) wire.Dialect {
 		for _, base := range wire.Bases {
 			router.GET(base+"/models", func(c *gin.Context) { listModels(c, host) })
 			router.GET(base+"/models/*name", func(c *gin.Context) { showModel(c, host) })
-			router.POST(base+"/chat/completions", host.Handle(wire.Route{Needs: serving.Generator, Serve: chats.serve}))
-			router.POST(base+"/completions", host.Handle(wire.Route{Needs: serving.Generator, Serve: complete}))
+			router.POST(base+"/chat/completions", host.Handle(wire.Route{Needs: serving.Generator, Serve: chats.serve, StandIn: chatStandIn}))
+			router.POST(base+"/completions", host.Handle(wire.Route{Needs: serving.Generator, Serve: complete, StandIn: completionStandIn}))
 			router.POST(base+"/embeddings", host.Handle(wire.Route{Needs: serving.Embedder, Serve: embed}))
 		}
 	}}

@@ -17,8 +17,17 @@ var Dialect = wire.Dialect{Mount: mount}
 
 func mount(router gin.IRouter, host wire.Host) {
 	for _, base := range wire.Bases {
-		router.POST(base+"/responses", host.Handle(wire.Route{Needs: serving.Generator, Serve: serve}))
+		router.POST(base+"/responses", host.Handle(wire.Route{Needs: serving.Generator, Serve: serve, StandIn: standIn}))
 	}
+}
+
+func standIn(c *gin.Context, stream *wire.Stream, body wire.Object, model string) wire.StandIn {
+	if !body.Get("stream").Bool() {
+		return nil
+	}
+	w := newWriter(c, readRequest(body), model)
+	w.stream = stream
+	return w
 }
 
 func serve(c *gin.Context, body wire.Object, service *chat.Service) {
@@ -34,9 +43,9 @@ func serve(c *gin.Context, body wire.Object, service *chat.Service) {
 		return
 	}
 	defer reply.Close()
-	w := newWriter(request, service.Name())
+	w := newWriter(c, request, service.Name())
 	if streamed {
-		w.stream = wire.NewStream(c)
+		w.stream = wire.NewStream(c, wire.SSE)
 	}
 	switch err := w.relay(reply); {
 	case streamed:

@@ -3,7 +3,6 @@ package responses
 import (
 	"cmp"
 	"maps"
-	"time"
 
 	"github.com/gin-gonic/gin"
 
@@ -26,16 +25,16 @@ var failureCodes = map[chat.ErrorKind]string{chat.Invalid: "invalid_prompt", cha
 // writer builds a response from a reply's events, and sends each step if it has a stream.
 type writer struct {
 	stream   *wire.Stream
-	sequence int
 	request  *request
 	response gin.H // but for its output
 	items    []*item
 	open     *item // the last of them while it is being written, or nil
 }
 
-func newWriter(r *request, model string) *writer {
+func newWriter(c *gin.Context, r *request, model string) *writer {
+	id, created := wire.Identity(c)
 	response := gin.H{
-		"id": wire.NewID("resp_"), "object": "response", "created_at": time.Now().Unix(), "model": model,
+		"id": "resp_" + id, "object": "response", "created_at": created, "model": model,
 		"status": inProgress, "error": nil, "incomplete_details": nil,
 	}
 	maps.Copy(response, r.settings)
@@ -54,18 +53,26 @@ func (w *writer) snapshot() gin.H {
 
 func (w *writer) send(kind string, event gin.H) {
 	if w.stream != nil {
-		event["type"], event["sequence_number"] = kind, w.sequence
-		w.sequence++
+		event["type"], event["sequence_number"] = kind, w.stream.Sent()
 		w.stream.Send(kind, event)
 	}
 }
 
 func (w *writer) sendResponse(step string) { w.send("response."+step, gin.H{"response": w.snapshot()}) }
 
+func (w *writer) Open() {
+	if w.stream != nil && w.stream.Sent() == 0 {
+		w.sendResponse("created")
+		w.sendResponse(inProgress)
+	}
+}
+
+// KeepAlive sends an event, since Codex's idle timer counts only those.
+func (w *writer) KeepAlive() { w.sendResponse(inProgress) }
+
 // relay reads the reply to its end.
 func (w *writer) relay(reply *chat.Reply) error {
-	w.sendResponse("created")
-	w.sendResponse(inProgress)
+	w.Open()
 	status := completed
 	for event := range reply.Events() {
 		switch event.Kind {
@@ -92,20 +99,20 @@ func (w *writer) relay(reply *chat.Reply) error {
 				w.begin(&item{kind: messageItem})
 			}
 			w.leave(status)
-		case chat.KeepAlive: // Codex's idle timer counts only events
-			w.sendResponse(inProgress)
+		case chat.KeepAlive:
+			w.KeepAlive()
 		case chat.Done:
 			w.response["status"], w.response["usage"] = status, usageOf(event.Usage)
 			w.sendResponse(status)
 		case chat.Failed:
-			w.fail(event.Err)
+			w.Fail(event.Err)
 			return event.Err
 		}
 	}
 	return nil
 }
 
-func (w *writer) fail(err *chat.Error) {
+func (w *writer) Fail(err *chat.Error) {
 	if w.open != nil {
 		w.open.status = incomplete
 	}

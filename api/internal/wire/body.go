@@ -115,8 +115,8 @@ func checkShape(body []byte) *chat.Error {
 			inString = !inString
 		case inString:
 		case b == '[' || b == '{':
-			depth = depth + 1
-			values = values + 1
+			depth += 1
+			values += 1
 			if depth > MaxNesting {
 				return badBody("is nested deeper than the limit of %d levels", MaxNesting)
 			}

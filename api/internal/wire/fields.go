@@ -11,6 +11,15 @@ import (
 	"verbatim/internal/chat"
 )
 
+// ModelName reads the name of a request's model. It never fails, since a server with one model takes any.
+func ModelName(body Object) string {
+	name := body.Get("model")
+	if name.IsString() {
+		return name.Text()
+	}
+	return string(name.raw)
+}
+
 // Sampling reads the sampling fields, which all dialects spell alike.
 func Sampling(body Object) chat.Sampling {
 	return chat.Sampling{

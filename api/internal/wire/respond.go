@@ -11,6 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"verbatim/internal/chat"
+	"verbatim/internal/serving"
 )
 
 const (
@@ -22,6 +23,17 @@ const (
 
 // NewID returns a unique id that begins with prefix.
 func NewID(prefix string) string { return prefix + strings.ReplaceAll(uuid.NewString(), "-", "") }
+
+// Identity returns the id, without its prefix, and the time of the request's reply. They are the same in the
+// front and in the worker, since either may write a part of its stream.
+func Identity(c *gin.Context) (id string, created int64) {
+	handoff, found := serving.HandoffIn(c.Request.Context())
+	if !found {
+		handoff = serving.Handoff{ID: NewID(""), Created: time.Now().Unix()}
+		c.Request = c.Request.WithContext(serving.WithHandoff(c.Request.Context(), handoff))
+	}
+	return handoff.ID, handoff.Created
+}
 
 // Encode returns a value as one line of JSON. It panics on a value that JSON cannot hold.
 func Encode(value any) []byte {
@@ -35,13 +47,14 @@ func Encode(value any) []byte {
 	return bytes.ReplaceAll(bytes.TrimSuffix(line.Bytes(), []byte("\n")), []byte("\u0085"), []byte(`\u0085`))
 }
 
-func allowTimeToWrite(c *gin.Context) {
+// AllowTimeToWrite gives the client time to accept the next write.
+func AllowTimeToWrite(c *gin.Context) {
 	_ = http.NewResponseController(c.Writer).SetWriteDeadline(time.Now().Add(writeTimeout)) // only a test's recorder has no deadlines
 }
 
 // JSON sends a whole reply.
 func JSON(c *gin.Context, status int, body any) {
-	allowTimeToWrite(c)
+	AllowTimeToWrite(c)
 	c.Data(status, "application/json; charset=utf-8", append(Encode(body), '\n'))
 }
 
@@ -54,6 +67,7 @@ func Status(err *chat.Error) int {
 		chat.Unauthorized: http.StatusUnauthorized,
 		chat.Forbidden:    http.StatusForbidden,
 		chat.NotFound:     http.StatusNotFound,
+		chat.NoSuchModel:  http.StatusNotFound,
 		chat.WrongMethod:  http.StatusMethodNotAllowed,
 		chat.Busy:         http.StatusTooManyRequests,
 		chat.Cancelled:    statusCancelled,
@@ -86,43 +100,6 @@ func Fail(c *gin.Context, envelope Envelope, cause error) {
 	}
 	c.Abort()
 	JSON(c, Status(err), envelope(err))
-}
-
-// Stream writes server-sent events, each whole and at once. It sends no id, retry or comment lines, since
-// each of those breaks some client.
-type Stream struct {
-	context *gin.Context
-	frame   []byte
-	broken  bool
-}
-
-// NewStream answers 200. The headers leave with the first event.
-func NewStream(c *gin.Context) *Stream {
-	c.Header("Content-Type", "text/event-stream; charset=utf-8")
-	c.Header("Cache-Control", "no-cache")
-	c.Header("X-Accel-Buffering", "no") // or nginx holds the events back
-	c.Status(http.StatusOK)
-	return &Stream{context: c}
-}
-
-// Send sends a value as JSON, under an event name unless that is empty.
-func (s *Stream) Send(name string, value any) { s.SendLine(name, Encode(value)) }
-
-// SendLine sends data that has no line break. After a failed write it does nothing; the request's context is
-// then cancelled, which ends the reply.
-func (s *Stream) SendLine(name string, data []byte) {
-	if s.broken {
-		return
-	}
-	s.frame = s.frame[:0]
-	if name != "" {
-		s.frame = append(append(append(s.frame, "event: "...), name...), '\n')
-	}
-	s.frame = append(append(append(s.frame, "data: "...), data...), "\n\n"...)
-	allowTimeToWrite(s.context)
-	_, err := s.context.Writer.Write(s.frame)
-	s.broken = err != nil
-	s.context.Writer.Flush()
 }
 
 // ByteValues returns bytes in the form that JSON spells as an array of numbers.

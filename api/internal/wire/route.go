@@ -1,6 +1,8 @@
 package wire
 
 import (
+	"time"
+
 	"github.com/gin-gonic/gin"
 
 	"verbatim/internal/chat"
@@ -29,6 +31,21 @@ type Route struct {
 	Needs serving.Need
 	// Serve answers, in the process that holds the model. The body is well-formed JSON.
 	Serve func(c *gin.Context, body Object, service *chat.Service)
+	// Prepare, if set, runs before the model is loaded. It may answer, or say how long the model is to stay.
+	Prepare func(c *gin.Context, body Object, model serving.Model) (stay *time.Duration, answered bool)
+
+	// StandIn is set on a route that can stream. It returns nil if the body asks for a whole reply.
+	StandIn func(c *gin.Context, stream *Stream, body Object, model string) StandIn
+	Framing Framing
+}
+
+// StandIn writes the parts of a stream that need no model. With it the front speaks for a worker that is not
+// ready yet, or has died.
+type StandIn interface {
+	// Open sends what a stream begins with, unless it has begun.
+	Open()
+	KeepAlive()
+	Fail(*chat.Error)
 }
 
 // Bases are the prefixes of OpenAI's paths. Clients are as often given a base URL without /v1 as with it.

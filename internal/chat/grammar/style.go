@@ -201,7 +201,7 @@ func (b *builder) object(s *shape, l *layout) *object {
 		}
 		if p.required {
 			o.required = withBit(o.required, i)
-			o.min = o.min - 1
+			o.min -= 1
 			if o.max != unbounded {
 				o.max--
 			}

@@ -16,6 +16,8 @@ type Source struct {
 	// Prefill tells that the reply continues the last message, which must be the assistant's. PrefillIfOpen
 	// asks for that only if the last turn is the assistant's and has no calls.
 	Prefill, PrefillIfOpen bool
+	// DefaultSystem, unless empty, comes before a conversation that does not begin with a system message.
+	DefaultSystem string
 }
 
 // Arranged is a conversation in whole turns, with every result linked to its call.
@@ -33,6 +35,9 @@ func Arrange(source Source) (Arranged, error) {
 	}
 	if len(messages) == 0 {
 		return Arranged{}, errors.New("at least one message is required")
+	}
+	if source.DefaultSystem != "" && messages[0].Role != "system" {
+		messages = slices.Concat([]conversation.Message{{Role: "system", Content: source.DefaultSystem}}, messages)
 	}
 	arranged := Arranged{Conversation: conversation.Conversation{Messages: linkCalls(messages), Tools: source.Tools}}
 	last := messages[len(messages)-1]

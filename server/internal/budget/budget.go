@@ -58,7 +58,15 @@ type Plan struct {
 	TokenBytes     int64     // of the KV pool
 	CacheBytes     int64     // for prompts in RAM
 	MapWeights     bool
+
+	// FixedBytes are the host's weights, KV pool and attention mask. ScoreBytes are attention's scores, which a
+	// context that turns out to have flash attention does not need.
+	FixedBytes, ScoreBytes int64
+	GPUBytes               int64 // of weights and KV pool
 }
+
+// HostBytes is all that the plan takes of the host's memory.
+func (p Plan) HostBytes() int64 { return overhead + p.FixedBytes + p.ScoreBytes + p.CacheBytes }
 
 // planner holds one question.
 type planner struct {
@@ -85,7 +93,8 @@ func Share(info *models.Info, wishes Wishes, memory Memory) (Plan, error) {
 			return Share(info, wishes, memory)
 		}
 	}
-	return plan, p.fitHost(&plan)
+	err = p.fitHost(&plan)
+	return plan, err
 }
 
 // fixWindows counts the cache of each sliding-window layer with its weights, since it does not grow with the context.
@@ -96,21 +105,23 @@ func (p *planner) fixWindows() {
 		layer := &info.Layers[i]
 		if cells := layer.Window*(p.Slots+1) + p.BatchSize; layer.Window > 0 && cells < p.context() {
 			size := p.cacheBytes(layer.CacheBytesPerToken) * int64(cells)
-			info.WeightBytes = info.WeightBytes + size
-			layer.WeightBytes = layer.WeightBytes + size
+			info.WeightBytes += size
+			layer.WeightBytes += size
 			layer.CacheBytesPerToken = 0
 		}
 	}
 	p.Info = &info
 }
 
-// context returns the context before any fitting.
-func (p *planner) context() int {
-	trained := cmp.Or(p.ContextLength, math.MaxInt)
-	if p.Kind != models.Generative { // positions beyond the trained ones abort the engine
-		return min(cmp.Or(p.ContextSize, embeddingContext), trained)
+func (p *planner) context() int { return Context(p.Info, p.ContextSize) }
+
+// Context returns the context before any fitting, given the one that was asked for or zero.
+func Context(info *models.Info, asked int) int {
+	trained := cmp.Or(info.ContextLength, math.MaxInt)
+	if info.Kind != models.Generative { // positions beyond the trained ones abort the engine
+		return min(cmp.Or(asked, embeddingContext), trained)
 	}
-	return cmp.Or(p.ContextSize, min(trained, defaultContext))
+	return cmp.Or(asked, min(trained, defaultContext))
 }
 
 func (p *planner) cacheBytes(atF16 int64) int64 {
@@ -123,21 +134,25 @@ func (p *planner) attentionBytes() int64 {
 	if p.CacheBytesPerToken() == 0 {
 		return 0
 	}
-	floats := int64(2)
-	if !p.flash {
-		floats += int64(p.Width / 64)
+	if p.flash {
+		return p.maskBytes()
 	}
-	return 4 * floats * int64(p.BatchSize)
+	return p.maskBytes() + 4*int64(p.Width/64)*int64(p.BatchSize)
 }
+
+func (p *planner) maskBytes() int64 { return 8 * int64(p.BatchSize) }
 
 func (p *planner) fitHost(plan *Plan) error {
 	weights, perToken := p.WeightBytes, plan.TokenBytes
+	var gpuWeights, gpuPerToken int64
+	for i := range plan.GPULayers {
+		layerWeights, layerCache := p.offloaded(i, plan.GPULayers)
+		gpuWeights += layerWeights
+		gpuPerToken += layerCache
+	}
 	if !p.Shared {
-		for i := range plan.GPULayers {
-			layerWeights, layerCache := p.offloaded(i, plan.GPULayers)
-			weights = weights - layerWeights
-			perToken = max(0, perToken-layerCache)
-		}
+		weights -= gpuWeights
+		perToken = max(0, perToken-gpuPerToken)
 	}
 	spare := p.Free - weights - reserve
 	if pool := int64(p.ContextSize) * perToken; pool > p.Free {
@@ -150,13 +165,23 @@ func (p *planner) fitHost(plan *Plan) error {
 			plan.Shortened = true
 		}
 	}
-	spare -= int64(plan.ContextSize) * perToken
+	tokens := int64(plan.ContextSize)
+	spare -= tokens * perToken
+	plan.GPUBytes = gpuWeights + tokens*gpuPerToken
+	plan.FixedBytes = weights + tokens*perToken
+	if perToken > 0 {
+		plan.FixedBytes += tokens * p.maskBytes()
+		plan.ScoreBytes = tokens * (p.attentionBytes() - p.maskBytes())
+	}
 	// The CPU rearranges weights as it loads them, so mapping the file as well would hold many twice. It maps
 	// only a model that does not fit, so that this can be paged.
 	plan.MapWeights = spare < 0 || plan.GPULayers > 0
-	plan.CacheBytes = p.CacheMiB << 20
-	if p.CacheMiB == Automatic {
+	switch {
+	case p.Kind != models.Generative: // it caches no prompts
+	case p.CacheMiB == Automatic:
 		plan.CacheBytes = min(max(spare/4, 0), maxCacheBytes)
+	default:
+		plan.CacheBytes = p.CacheMiB << 20
 	}
 	return nil
 }

@@ -78,7 +78,7 @@ func ListDevices(s *config.Model) error {
 	return nil
 }
 
-func place(s *config.Model, info *models.Info) (p placement, err error) {
+func place(s *config.Model, info *models.Info, room budget.Room) (p placement, err error) {
 	problems, err := loadBackends(s)
 	if err != nil {
 		return p, err
@@ -99,7 +99,7 @@ func place(s *config.Model, info *models.Info) (p placement, err error) {
 		memory.GPUs = append(memory.GPUs, gpu.Free)
 		memory.Shared = gpu.SharesMemory
 	}
-	p.Plan, err = budget.Share(info, wishes, memory)
+	p.Plan, err = budget.ShareRoom(info, wishes, memory, room)
 	if err == nil && len(p.gpus) > 0 && p.GPULayers == 0 {
 		p.gpus = nil
 		p.mainGPU = 0

@@ -14,6 +14,7 @@ import (
 	"verbatim/models"
 	"verbatim/runtime"
 	"verbatim/runtime/llama"
+	"verbatim/server/internal/budget"
 )
 
 // embeddingSlots is the most inputs in one batch of embeddings.
@@ -26,24 +27,32 @@ type Plan struct {
 	info     *models.Info
 }
 
-// NewPlan plans the model in the file that the settings name.
-func NewPlan(settings config.Model) (*Plan, error) {
+// NewPlan plans the model in the file that the settings name. It may fail with budget.ErrNoRoom.
+func NewPlan(settings config.Model, room budget.Room) (*Plan, error) {
 	info, err := models.Inspect(settings.Path)
 	if err != nil {
 		return nil, err
 	}
-	placed, err := place(&settings, info)
+	placed, err := place(&settings, info, room)
 	if err != nil {
 		return nil, err
 	}
 	return &Plan{placement: placed, settings: settings, info: info}, nil
 }
 
+// Usage is the memory that the plan takes.
+func (p *Plan) Usage() serving.Usage {
+	usage := serving.Usage{Host: p.HostBytes(), GPU: p.GPUBytes, Total: p.HostBytes()}
+	if len(p.gpus) > 0 && !p.gpus[0].SharesMemory {
+		usage.Total += p.GPUBytes
+	}
+	return usage
+}
+
 // Model is a model that is ready to serve.
 type Model struct {
 	serving.Loaded
 	Service *chat.Service
-	Info    *models.Info
 
 	weights   *llama.Model
 	engine    interface{ Close() }
@@ -52,11 +61,11 @@ type Model struct {
 
 // Load carries the plan out.
 func (p *Plan) Load() (_ *Model, err error) {
-	service, err := p.serviceConfig()
+	service, err := p.settings.Service(p.info)
 	if err != nil {
 		return nil, err
 	}
-	m := &Model{Info: p.info}
+	m := &Model{}
 	if m.weights, err = llama.Load(p.info.Files[0], p.modelOptions()); err != nil {
 		return nil, err
 	}
@@ -77,10 +86,12 @@ func (p *Plan) Load() (_ *Model, err error) {
 	}
 	service.Vocabulary = m.weights.Vocabulary()
 	service.Scheduler = m.scheduler
+	service.ContextSize = p.ContextSize
 	if m.Service, err = chat.New(service); err != nil {
 		return nil, err
 	}
 	m.ContextSize = p.ContextSize
+	m.Usage = p.Usage()
 	m.ToolFormat = m.Service.ToolFormat()
 	// Warnings come last, so that a start that fails prints only its cause.
 	m.BackEnd = describeBackEnd(p.placement, p.info, p.contextOptions().Threads)
@@ -93,6 +104,9 @@ func (p *Plan) Load() (_ *Model, err error) {
 	warnAbout(&p.settings, p.info, p.placement)
 	return m, nil
 }
+
+// LimitThreads sets the model's share of the cores. Zero lifts the limit.
+func (m *Model) LimitThreads(threads int) { m.weights.LimitThreads(threads) }
 
 // Stop fails the replies that are unfinished, and saves the cache.
 func (m *Model) Stop() {
@@ -107,21 +121,6 @@ func (m *Model) Free() {
 		m.engine.Close()
 	}
 	m.weights.Close()
-}
-
-// serviceConfig returns all of the service's settings that need no engine.
-func (p *Plan) serviceConfig() (service chat.Config, err error) {
-	s, recommended := &p.settings, p.info.Sampling
-	service = chat.Config{
-		Name: cmp.Or(s.Name, config.NameOf(p.info.Files[0])), Kind: p.info.Kind, Architecture: p.info.Architecture,
-		ContextSize: p.ContextSize, ToolParser: s.ToolParser, Variables: s.TemplateVariables, KeepAlive: s.KeepAlive,
-		Sampling: chat.Sampling{
-			Temperature: recommended.Temperature, TopP: recommended.TopP, MinP: recommended.MinP, TopK: recommended.TopK,
-			RepeatPenalty: recommended.RepeatPenalty, RepeatLastN: recommended.RepeatLastN,
-		},
-	}
-	service.Template, service.ToolTemplate, err = s.Templates(p.info)
-	return service, err
 }
 
 func (p *Plan) modelOptions() llama.ModelOptions {
@@ -156,6 +155,9 @@ func (p *Plan) startGenerating(m *Model) error {
 		return err
 	}
 	m.engine = engine
+	if engine.FlashAttention() {
+		p.ScoreBytes = 0
+	}
 	cache := runtime.CacheConfig{RAMBytes: p.CacheBytes, Dir: s.CacheDir, DiskBytes: s.CacheDisk << 20, TokenBytes: p.TokenBytes}
 	if s.CacheDir != "" {
 		options.FlashAttention = engine.FlashAttention()

@@ -1,0 +1,144 @@
+// Package worker is the process that holds one model for a front. Package process has the other side.
+package worker
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"sync"
+	"syscall"
+
+	"verbatim/internal/machine"
+	"verbatim/server/internal/budget"
+	"verbatim/server/internal/loader"
+	"verbatim/server/internal/process"
+)
+
+// Run serves the order on standard input, until the front says to stop or is gone. The process must then exit:
+// the model is not freed, and may still be loading.
+func Run() error {
+	// Ctrl-C and service managers signal the whole group, but the front decides when replies have been drained.
+	signal.Ignore(os.Interrupt, syscall.SIGTERM, syscall.SIGPIPE)
+	machine.NameProcess(filepath.Base(os.Args[0]))
+	machine.WakeGently()
+	syscall.CloseOnExec(process.NoticeFile)
+	input := json.NewDecoder(os.Stdin)
+	var order process.Order
+	if err := input.Decode(&order); err != nil {
+		return fmt.Errorf("only the server itself can start a worker: %w", err)
+	}
+	setUpLog(order)
+	defer func() {
+		_ = os.Remove(order.Socket) // the front does so too, unless it was killed
+		_ = os.Remove(filepath.Dir(order.Socket))
+	}()
+	w := &worker{order: order, notices: os.NewFile(process.NoticeFile, "notices"), finished: make(chan struct{}, 3)}
+	go w.readControls(input)
+	go w.load()
+	<-w.finished
+	return nil
+}
+
+func setUpLog(order process.Order) {
+	level := slog.LevelInfo
+	if order.Verbose {
+		level = slog.LevelDebug
+	}
+	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stdout, &slog.HandlerOptions{Level: level})).With("model", order.Settings.Name))
+}
+
+type worker struct {
+	order   process.Order
+	notices io.Writer
+	// finished has room for the three that may end the worker: the pipe, the load and the stop.
+	finished chan struct{}
+
+	mu      sync.Mutex
+	control process.Control
+	model   *loader.Model // nil until it is ready
+}
+
+func (w *worker) notify(notice process.Notice) {
+	_ = json.NewEncoder(w.notices).Encode(notice) // if the front is gone, readControls finds out
+}
+
+// readControls reads on during a stop, so that a worker which is saving its cache does not outlive the front.
+func (w *worker) readControls(input *json.Decoder) {
+	stop := sync.OnceFunc(func() { go w.stop() })
+	for {
+		var control process.Control
+		if input.Decode(&control) != nil {
+			w.finished <- struct{}{}
+			return
+		}
+		w.apply(func() { w.control = control })
+		if control.Stop {
+			stop()
+		}
+	}
+}
+
+// apply makes a change, and then brings the model in line with the latest control.
+func (w *worker) apply(change func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	change()
+	if w.model == nil {
+		return
+	}
+	w.model.LimitThreads(w.control.Threads)
+	if w.control.Abort {
+		w.model.Service.Abort()
+	}
+}
+
+func (w *worker) stop() {
+	w.mu.Lock()
+	model := w.model
+	w.mu.Unlock()
+	if model != nil {
+		model.Stop()
+		w.notify(process.Notice{Stopped: new(model.Service.Stats())})
+	}
+	w.finished <- struct{}{}
+}
+
+func (w *worker) load() {
+	if err := w.serve(); errors.Is(err, budget.ErrNoRoom) {
+		w.notify(process.Notice{NoRoom: true})
+	} else {
+		w.notify(process.Notice{Refusal: err.Error()})
+	}
+	w.finished <- struct{}{}
+}
+
+// serve returns only with an error.
+func (w *worker) serve() error {
+	listener, err := net.Listen("unix", w.order.Socket)
+	if err != nil {
+		return err
+	}
+	plan, err := loader.NewPlan(w.order.Settings, w.order.Room)
+	if err != nil {
+		return err
+	}
+	w.notify(process.Notice{Planned: new(plan.Usage())})
+	model, err := plan.Load()
+	if err != nil {
+		return err
+	}
+	w.apply(func() { w.model = model })
+	server := &http.Server{
+		Handler:  newHandler(model.Service, w.order.Settings.ReasoningField),
+		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
+	}
+	w.notify(process.Notice{Ready: &model.Loaded})
+	return server.Serve(listener)
+}
