@@ -14,6 +14,7 @@ import (
 
 	"verbatim/api/internal/anthropic"
 	"verbatim/api/internal/llamaserver"
+	"verbatim/api/internal/ollama"
 	"verbatim/api/internal/openai"
 	"verbatim/api/internal/page"
 	"verbatim/api/internal/rerank"
@@ -41,7 +42,7 @@ func init() { gin.SetMode(gin.ReleaseMode) }
 func dialects(options Options) []wire.Dialect {
 	return []wire.Dialect{
 		openai.Dialect(cmp.Or(options.ReasoningField, "reasoning_content")),
-		responses.Dialect, anthropic.Dialect, rerank.Dialect, llamaserver.Dialect,
+		responses.Dialect, anthropic.Dialect, rerank.Dialect, llamaserver.Dialect, ollama.Dialect,
 	}
 }
 

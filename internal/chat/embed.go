@@ -13,29 +13,53 @@ import (
 // MaxInputs bounds the texts of one request to embed or rerank.
 const MaxInputs = 2048
 
-// Embed returns a unit vector for each input, cut to so many dimensions unless that is zero, and the tokens read.
-func (s *Service) Embed(ctx context.Context, inputs []Input, dimensions int) ([][]float32, int, error) {
+// EmbedOptions adjust a request for vectors.
+type EmbedOptions struct {
+	Dimensions int  // to keep of each vector; zero for all
+	Truncate   bool // cut a text that is too long, instead of refusing it
+	Raw        bool // leave vectors at the length that the model gives them, instead of one
+}
+
+// Embed returns a vector for each input, and the number of tokens in all.
+func (s *Service) Embed(ctx context.Context, inputs []Input, options EmbedOptions) ([][]float32, int, error) {
 	if err := s.require(models.Embedding); err != nil {
 		return nil, 0, err
 	}
-	width := s.config.Width
-	if dimensions > width {
-		return nil, 0, Invalidf("dimensions", "%s has only %d", s.config.Name, width)
+	if options.Dimensions > s.config.Width {
+		return nil, 0, Invalidf("dimensions", "%s has only %d", s.config.Name, s.config.Width)
 	}
-	vectors, read, err := s.pool(ctx, "input", len(inputs), func(field string, i int) ([]Token, error) {
-		tokens, err := s.inputTokens(field, inputs[i])
-		if inputs[i].Tokens == nil {
-			tokens = s.config.Vocabulary.Enclose(tokens)
+	vocabulary := s.config.Vocabulary
+	vectors, total, err := s.pool(ctx, "input", len(inputs), func(field string, i int) (tokens []Token, err error) {
+		switch input := inputs[i]; {
+		case input.Tokens != nil:
+			return s.inputTokens(field, input)
+		case options.Truncate:
+			tokens, err = s.firstTokens(field, input.Text, max(0, s.config.ContextSize-len(vocabulary.Enclose(nil))))
+		default:
+			tokens, err = s.inputTokens(field, input)
 		}
-		return tokens, err
+		return vocabulary.Enclose(tokens), err
 	})
-	for i, vector := range vectors {
-		if dimensions > 0 {
-			vector = vector[:dimensions]
+	for i := range vectors {
+		if options.Dimensions > 0 {
+			vectors[i] = vectors[i][:options.Dimensions]
 		}
-		vectors[i] = normalize(vector)
+		if !options.Raw {
+			normalize(vectors[i])
+		}
 	}
-	return vectors, read, err
+	return vectors, total, err
+}
+
+// firstTokens tokenizes little more of a text than it keeps. It reads on to twice that, so that the cut in the text
+// cannot change a token that is kept.
+func (s *Service) firstTokens(field, text string, limit int) ([]Token, error) {
+	for size := 16 * (limit + 1); ; size *= 2 {
+		tokens, err := s.tokensOf(field, Input{Text: text[:min(size, len(text))]}, s.config.Vocabulary.Encode)
+		if err != nil || size >= len(text) || len(tokens) > 2*limit {
+			return tokens[:min(limit, len(tokens))], err
+		}
+	}
 }
 
 // Rerank returns the model's raw score of each document for a query, and the tokens read.
@@ -124,7 +148,7 @@ func (s *Service) pool(ctx context.Context, field string, count int, tokensOf fu
 	return vectors, total, nil
 }
 
-func normalize(vector []float32) []float32 {
+func normalize(vector []float32) {
 	sum := 0.0
 	for _, x := range vector {
 		sum += float64(x) * float64(x)
@@ -134,5 +158,4 @@ func normalize(vector []float32) []float32 {
 			vector[i] = float32(float64(x) / math.Sqrt(sum))
 		}
 	}
-	return vector
 }

@@ -48,7 +48,7 @@ func bertVocabulary() *vocab.Vocabulary {
 func TestEmbedKeepsOrderAndNormalizesAfterCutting(t *testing.T) {
 	engine := &fakeEmbedder{}
 	s := newPooler(t, engine, Config{Vocabulary: bertVocabulary()})
-	vectors, read, err := s.Embed(t.Context(), []Input{{Text: "a"}, {Tokens: []Token{1, 2, 3, 4}}, {Text: "<s>"}}, 2)
+	vectors, read, err := s.Embed(t.Context(), []Input{{Text: "a"}, {Tokens: []Token{1, 2, 3, 4}}, {Text: "<s>"}}, EmbedOptions{Dimensions: 2})
 	if text := fmt.Sprintf("%.2f %d %v", vectors, read, err); text != "[[0.60 0.80] [0.71 0.71] [0.78 0.62]] 12 <nil>" {
 		t.Errorf("got %s", text)
 	}
@@ -57,8 +57,22 @@ func TestEmbedKeepsOrderAndNormalizesAfterCutting(t *testing.T) {
 	}
 }
 
+func TestEmbedCutsOnlyWhenAskedAndKeepsTheEnclosingTokens(t *testing.T) {
+	engine := &fakeEmbedder{}
+	s := newPooler(t, engine, Config{Vocabulary: bertVocabulary()})
+	inputs := []Input{{Text: strings.Repeat("é", 100*contextSize)}, {Text: "a"}}
+	vectors, _, err := s.Embed(t.Context(), inputs, EmbedOptions{Truncate: true, Raw: true})
+	if want := fmt.Sprint([][]int{{contextSize, 4, 12}, {3, 4, 12}}, nil); fmt.Sprint(vectors, err) != want {
+		t.Fatalf("got %v, %v; want %s", vectors, err, want)
+	}
+	if long := engine.seen[0]; long[0] != bos || long[contextSize-1] != separator {
+		t.Errorf("the cut input runs from %d to %d", long[0], long[contextSize-1])
+	}
+	expectError(t, embedError(t.Context(), s, 0, inputs...), TooLong, "input[0]")
+}
+
 func embedError(ctx context.Context, s *Service, dimensions int, inputs ...Input) error {
-	_, _, err := s.Embed(ctx, inputs, dimensions)
+	_, _, err := s.Embed(ctx, inputs, EmbedOptions{Dimensions: dimensions})
 	return err
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"verbatim/internal/chat/constraint"
@@ -36,6 +37,9 @@ func (s *Service) Chat(ctx context.Context, request *Request) (*Reply, error) {
 	if err != nil {
 		return nil, err
 	}
+	if tokens, err = s.after(request.Preceding, tokens); err != nil {
+		return nil, err
+	}
 	rules, err := s.compile(request, format.Syntax(turn))
 	if err != nil {
 		return nil, err
@@ -47,6 +51,17 @@ func (s *Service) Chat(ctx context.Context, request *Request) (*Reply, error) {
 	return s.start(ctx, &request.Generation, job{field: "messages", prompts: [][]Token{tokens}, newParser: parser, rules: rules})
 }
 
+// after joins a prompt to earlier tokens, which have the one BOS.
+func (s *Service) after(earlier, prompt []Token) ([]Token, error) {
+	if len(earlier) == 0 {
+		return prompt, nil
+	}
+	if len(prompt) > 0 && prompt[0] == s.config.Vocabulary.BOS && s.config.Vocabulary.AddBOS {
+		prompt = prompt[1:]
+	}
+	return slices.Concat(earlier, prompt), s.checkTokens("context", earlier)
+}
+
 // Complete is Chat for raw prompts: there is no template and no parser, and control tokens in a text count.
 func (s *Service) Complete(ctx context.Context, completion *Completion) (*Reply, error) {
 	if err := s.require(models.Generative); err != nil {
@@ -56,6 +71,12 @@ func (s *Service) Complete(ctx context.Context, completion *Completion) (*Reply,
 		return nil, Invalidf("prompt", "prompts times n is %d, and must be from 1 to %d", count, MaxSequences)
 	}
 	j := job{field: "prompt", newParser: func() toolparsers.Parser { return &plainText{} }}
+	if completion.Schema != nil {
+		var err error
+		if j.rules, err = s.compile(&Request{Schema: completion.Schema, SchemaField: "format"}, toolparsers.Syntax{}); err != nil {
+			return nil, err
+		}
+	}
 	if completion.Echo {
 		j.echo = completion.Prompts
 	}

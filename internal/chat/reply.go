@@ -16,6 +16,7 @@ type Reply struct {
 	choices []*choice
 	usage   Usage
 	report  *Report
+	tokens  []Token // nil unless they are kept
 }
 
 // Choices is the number of choices.
@@ -23,6 +24,9 @@ func (r *Reply) Choices() int { return len(r.choices) }
 
 // Usage returns the counts so far. Cached is known once a choice has had an event.
 func (r *Reply) Usage() Usage { return r.usage }
+
+// Tokens returns the first prompt and what its first choice has generated so far, if KeepTokens asked for them.
+func (r *Reply) Tokens() []Token { return r.tokens }
 
 // Close cancels what is unfinished. Reading the events closes the reply too.
 func (r *Reply) Close() {
@@ -87,6 +91,9 @@ func (r *Reply) appendEvents(events []Event, outputs []runtime.Output) []Event {
 		}
 		if !output.InPrompt && output.Token != runtime.NoToken {
 			r.report.noteToken()
+			if r.tokens != nil && output.Index == 0 {
+				r.tokens = append(r.tokens, output.Token)
+			}
 		}
 		events = c.appendEvents(events, output, r.service.config.Vocabulary, &r.usage)
 		if c.finished {

@@ -46,6 +46,9 @@ type Request struct {
 	// InPieces, Prefill and PrefillIfOpen say how Messages are meant; see prompt.Source.
 	InPieces, Prefill, PrefillIfOpen bool
 
+	// Preceding are tokens that come before the rendered conversation, such as an earlier reply's Tokens.
+	Preceding []Token
+
 	Tools      []Tool
 	ToolChoice ToolChoice
 	OnlyTool   string // with ToolsRequired: the tool to call
@@ -72,6 +75,8 @@ type Completion struct {
 	Suffix string
 	// Echo makes each choice begin with its prompt, with log probabilities if those are asked for.
 	Echo bool
+	// Schema is the JSON Schema of each continuation, or nil for free text.
+	Schema json.RawMessage
 	Generation
 }
 
@@ -90,6 +95,8 @@ type Generation struct {
 	// Logprobs asks for each token's log probability, and for so many of the likeliest Alternatives.
 	Logprobs     bool
 	Alternatives int
+	// KeepTokens asks for the reply's Tokens.
+	KeepTokens bool
 }
 
 // Sampling holds a request's sampling settings. One that is nil takes the model's default.

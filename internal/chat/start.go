@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"math/rand/v2"
+	"slices"
 	"strings"
 
 	"verbatim/internal/chat/constraint"
@@ -63,6 +64,9 @@ func (s *Service) start(ctx context.Context, g *Generation, j job) (*Reply, erro
 			requests = append(requests, request)
 			reply.choices = append(reply.choices, c)
 		}
+	}
+	if g.KeepTokens {
+		reply.tokens = slices.Clone(j.prompts[0])
 	}
 	reply.stream, err = s.config.Scheduler.Submit(requests...)
 	if err != nil {

@@ -100,6 +100,26 @@ func (m Metadata) Float(key string) (float64, bool) {
 	return float64(n), ok
 }
 
+// Scalar returns a single value in the Go type that suits it, and nil for an array or a number that is not finite.
+func (m Metadata) Scalar(key string) any {
+	number, isNumber := m.Float(key)
+	integer, isInteger := m.Int(key)
+	switch v := m[key]; {
+	case v.Type == String && !v.IsArray:
+		return m.Text(key)
+	case isInteger && v.Type == Bool:
+		return integer != 0
+	case isInteger:
+		return integer
+	case !isNumber || math.IsNaN(number) || math.IsInf(number, 0):
+		return nil
+	case v.Type == Float32:
+		return float32(number)
+	default:
+		return number
+	}
+}
+
 func (r *reader) value(key string) Value {
 	v := Value{Type: ValueType(r.uint(4)), Len: 1}
 	if v.Type == array {

@@ -114,30 +114,11 @@ func readTool(object wire.Object) chat.Tool {
 		Parameters:  wire.Parameters(function.Get("parameters")),
 		Strict:      function.Get("strict").Bool(),
 	}
-	tool.Definition = withField(object, "function", withField(function, "parameters", tool.Parameters))
+	tool.Definition = wire.WithField(object, "function", wire.WithField(function, "parameters", tool.Parameters))
 	if !object.Get("type").Present() {
 		tool.Definition = append([]byte(`{"type": "function", `), tool.Definition[1:]...)
 	}
 	return tool
-}
-
-// withField returns an object without its null fields, and with one field replaced or added.
-func withField(object wire.Object, key string, value json.RawMessage) json.RawMessage {
-	var fields []string
-	add := func(key string, value json.RawMessage) {
-		fields = append(fields, string(wire.Encode(key))+": "+string(value))
-	}
-	for _, field := range object.Fields {
-		if field.Present() && field.Key() == key {
-			add(key, value)
-		} else if field.Present() {
-			add(field.Key(), field.Raw())
-		}
-	}
-	if !object.Get(key).Present() {
-		add(key, value)
-	}
-	return json.RawMessage("{" + strings.Join(fields, ", ") + "}")
 }
 
 var toolChoices = map[string]chat.ToolChoice{

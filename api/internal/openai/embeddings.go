@@ -24,7 +24,7 @@ func embed(c *gin.Context, body wire.Object, service *chat.Service) {
 		Fail(c, err)
 		return
 	}
-	vectors, tokens, err := service.Embed(c.Request.Context(), inputs, dimensions)
+	vectors, tokens, err := service.Embed(c.Request.Context(), inputs, chat.EmbedOptions{Dimensions: dimensions})
 	if err != nil {
 		Fail(c, err)
 		return

@@ -154,6 +154,25 @@ func Arguments(v Value) string {
 	return string(v.raw)
 }
 
+// WithField returns an object without its null fields, and with one field replaced or added.
+func WithField(object Object, key string, value json.RawMessage) json.RawMessage {
+	var fields []string
+	add := func(key string, value json.RawMessage) {
+		fields = append(fields, string(Encode(key))+": "+string(value))
+	}
+	for _, field := range object.Fields {
+		if field.Present() && field.Key() == key {
+			add(key, value)
+		} else if field.Present() {
+			add(field.Key(), field.Raw())
+		}
+	}
+	if !object.Get(key).Present() {
+		add(key, value)
+	}
+	return json.RawMessage("{" + strings.Join(fields, ", ") + "}")
+}
+
 // NoParameters is the schema of a function that takes no arguments.
 var NoParameters = json.RawMessage(`{"type": "object", "properties": {}}`)
 

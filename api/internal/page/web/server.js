@@ -37,9 +37,14 @@ async function request(route, body, signal) {
   throw new Refusal(error?.message ? error : { message: `The server answered with status ${response.status}.` });
 }
 
-/** @returns {Promise<{id: string, context_length: number}>} */
+/**
+ * Returns the first model that chats, or else the first.
+ * @returns {Promise<{id: string, context_length: number, kind?: string}>}
+ */
 export async function fetchModel() {
-  return (await (await request("v1/models")).json()).data[0];
+  /** @type {{id: string, context_length: number, kind?: string}[]} */
+  const models = (await (await request("v1/models")).json()).data;
+  return models.find(({ kind }) => kind === "generative") ?? models[0];
 }
 
 /** Returns the server's reason why its model cannot chat, or "" if it can. Nothing is generated. */

@@ -1,0 +1,179 @@
+package ollama
+
+import (
+	"encoding/json"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"verbatim/api/internal/wire"
+	"verbatim/internal/chat"
+)
+
+// The functions here translate a body. Faults are the body's Err.
+
+// isStreamed is true unless the body says otherwise.
+func isStreamed(body wire.Object) bool {
+	return !body.Get("stream").Present() || body.Get("stream").Bool()
+}
+
+// readStay reads keep_alive: seconds, or a duration such as 5m. A negative one means for ever.
+func readStay(body wire.Object) *time.Duration {
+	v := body.Get("keep_alive")
+	text := string(v.Raw())
+	if v.IsString() {
+		text = strings.TrimSpace(v.Text())
+	}
+	if text == "" {
+		return nil
+	}
+	stay, err := time.ParseDuration(text)
+	if seconds, notNumber := strconv.ParseFloat(text, 64); notNumber == nil && !math.IsNaN(seconds) {
+		const century = 100 * 365 * 24 * 3600
+		stay, err = time.Duration(min(max(seconds, -1), century)*float64(time.Second)), nil
+	}
+	if err != nil {
+		v.Failf("must be seconds, or a duration such as 5m, not %.40s", v.Raw())
+	}
+	return &stay
+}
+
+// readGeneration leaves out the options that size or place a model, num_ctx among them: those are the server's flags.
+func readGeneration(body wire.Object) chat.Generation {
+	options := body.Get("options").Object()
+	generation := chat.Generation{
+		Stop:         wire.Strings(options.Get("stop")),
+		Sampling:     wire.Sampling(options),
+		Logprobs:     body.Get("logprobs").Bool(),
+		Alternatives: wire.OrZero(body.Get("top_logprobs").Int(0, chat.MaxAlternatives)),
+	}
+	if limit := options.Get("num_predict").Int(-2, math.MaxInt); wire.OrZero(limit) > 0 {
+		generation.MaxTokens = limit
+	}
+	return generation
+}
+
+// readFormat returns the schema of the answer, or nil.
+func readFormat(v wire.Value) json.RawMessage {
+	switch {
+	case v.IsObject():
+		return v.Raw()
+	case !v.Present() || v.IsString() && v.Keyword() == "":
+	case v.IsString() && v.Keyword() == "json":
+		return json.RawMessage(`{"type":"object"}`)
+	default:
+		v.Failf(`must be "json" or a JSON Schema, not %.40s`, v.Raw())
+	}
+	return nil
+}
+
+// readThink reads true, false or a level.
+func readThink(request *chat.Request, v wire.Value) {
+	if v.IsString() {
+		switch level := v.Keyword(); level {
+		case "low", "medium", "high", "max":
+			request.Thinking = new(true)
+			request.Effort = level
+			return
+		case "true", "false":
+		default:
+			v.Failf("must be true, false, low, medium, high or max, not %.40s", v.Raw())
+		}
+	}
+	request.Thinking = v.OptionalBool()
+}
+
+func refuseImages(v wire.Value) {
+	if len(v.OneOrMany()) > 0 {
+		v.Failf("holds an image, but the model reads only text")
+	}
+}
+
+// readShared reads what a chat has in common with a prompt that goes through the template.
+func readShared(body wire.Object) *chat.Request {
+	request := &chat.Request{Schema: readFormat(body.Get("format")), SchemaField: "format", Generation: readGeneration(body)}
+	readThink(request, body.Get("think"))
+	return request
+}
+
+func readChat(body wire.Object) *chat.Request {
+	request := readShared(body)
+	request.InPieces = true
+	request.PrefillIfOpen = true
+	for _, message := range body.Get("messages").List() {
+		request.Messages = append(request.Messages, readMessage(message.Required().Object()))
+	}
+	for _, tool := range body.Get("tools").List() {
+		request.Tools = append(request.Tools, readTool(tool.Required().Object()))
+	}
+	return request
+}
+
+func readMessage(object wire.Object) chat.Message {
+	role := object.Get("role").Required()
+	message := chat.Message{Role: role.Keyword(), Content: object.Get("content").Text()}
+	refuseImages(object.Get("images"))
+	switch message.Role {
+	case "system", "user":
+	case "developer":
+		message.Role = "system"
+	case "tool":
+		message.CallID = object.Get("tool_call_id").Text()
+		message.Name = object.Get("tool_name").Or(object.Get("name")).Text()
+	case "assistant":
+		message.Reasoning = object.Get("thinking").Text()
+		for _, item := range object.Get("tool_calls").List() {
+			call := item.Required().Object()
+			function := call.Get("function").Required().Object()
+			message.Calls = append(message.Calls, chat.Call{
+				ID: call.Get("id").Text(), Name: function.Get("name").Required().Text(), Arguments: wire.Arguments(function.Get("arguments")),
+			})
+		}
+	default:
+		role.Failf("must be system, user, assistant or tool, not %.40s", role.Raw())
+	}
+	return message
+}
+
+func readTool(object wire.Object) chat.Tool {
+	function := object.Get("function").Required().Object()
+	name := wire.ToolName(function.Get("name"))
+	return wire.NewTool(name, function.Get("description").Text(), readParameters(function.Get("parameters")), function.Get("strict").Bool())
+}
+
+// readParameters mends what the Go client writes for fields that were not set: an empty type, and null properties.
+func readParameters(v wire.Value) json.RawMessage {
+	schema := v.Object()
+	kind := schema.Get("type")
+	if kind.IsString() && kind.Text() == "" {
+		schema = wire.Parse(wire.WithField(schema, "type", json.RawMessage(`"object"`))).Object()
+	}
+	if schema.Present() && !schema.Get("properties").Present() {
+		return wire.WithField(schema, "properties", json.RawMessage("{}"))
+	}
+	return wire.Parameters(schema.Value)
+}
+
+// readPrompt returns a request if the prompt goes through the template, and otherwise a completion.
+func readPrompt(body wire.Object) (*chat.Request, *chat.Completion) {
+	request := readShared(body)
+	prompt, suffix, system := body.Get("prompt").Text(), body.Get("suffix").Text(), body.Get("system")
+	refuseImages(body.Get("images"))
+	if template := body.Get("template"); template.Text() != "" {
+		template.Failf("is not supported; send the finished prompt with raw, or start the server with --chat-template-file")
+	}
+	request.Preceding = wire.Tokens(body.Get("context"))
+	if body.Get("raw").Bool() || suffix != "" {
+		if system.Text() != "" || len(request.Preceding) > 0 {
+			body.Get("raw").Or(body.Get("suffix")).Failf("cannot be used with system or context")
+		}
+		return nil, &chat.Completion{Prompts: []chat.Input{{Text: prompt}}, Suffix: suffix, Schema: request.Schema, Generation: request.Generation}
+	}
+	if system.Text() != "" {
+		request.Messages = []chat.Message{{Role: "system", Content: system.Text()}}
+	}
+	request.Messages = append(request.Messages, chat.Message{Role: "user", Content: prompt})
+	request.KeepTokens = true
+	return request, nil
+}
