@@ -31,6 +31,28 @@ func TestAFlagWinsOverItsVariable(t *testing.T) {
 	}
 }
 
+func TestModelsKeepTheirOrderAndAliases(t *testing.T) {
+	for line, want := range map[string]string{
+		"-m a --hf o/b -m c,d":          "a= o/b= c,d= ",
+		"-m a -a x -hf o/b -a y":        "a=x o/b=y ",
+		"-m a -a x -a y":                "a=y ",
+		"--model= --hf o/b":             "o/b= ",
+		"--models-dir f --models-dir g": "",
+	} {
+		s, err := parse(line, map[string]string{"VERBATIM_MODEL": "set aside"})
+		if err != nil {
+			t.Fatalf("%s: %v", line, err)
+		}
+		got := ""
+		for _, model := range s.Models {
+			got += model.Path + model.Hub + "=" + model.Name + " "
+		}
+		if got != want {
+			t.Errorf("%s: got %q, want %q", line, got, want)
+		}
+	}
+}
+
 func TestWrongFlagsAreNamed(t *testing.T) {
 	for line, word := range map[string]string{
 		"": "--model", "m.gguf": "--model", "-m m --hf a/b -a x": "--alias", "-m m --nonsense": "nonsense",
