@@ -48,6 +48,38 @@ func logitsOf(t *testing.T, path string, ours *kernels.Set, options ContextOptio
 	return logits, context.FlashAttention()
 }
 
+func TestAThreadLimitMayChangeBetweenBatches(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "model.gguf")
+	if err := testmodel.WriteQuantized(path, gguf.Q4K); err != nil {
+		t.Fatal(err)
+	}
+	run := func(limits ...int) (logits [][]float32, used []int) {
+		model, err := Load(path, ModelOptions{Kernels: true})
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer model.Close()
+		context, err := model.NewContext(ContextOptions{Cells: 256, Slots: 1, BatchSize: 8, Threads: 3, PreferFlash: true})
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer context.Close()
+		for position, limit := range limits {
+			model.LimitThreads(limit)
+			if err := context.Decode([]runtime.Input{{Token: 7, Position: position, Logits: true}}); err != nil {
+				t.Fatal(err)
+			}
+			logits, used = append(logits, slices.Clone(context.Logits(0))), append(used, context.threads.current)
+		}
+		return logits, used
+	}
+	want, _ := run(1, 1, 1, 1, 1, 1)
+	got, used := run(0, 2, 1, 9, 2, 0)
+	if distance := worstError(got, want); distance > 1e-3 || !slices.Equal(used, []int{3, 2, 1, 3, 2, 3}) {
+		t.Errorf("with %v threads the logits are off by %g", used, distance)
+	}
+}
+
 // worstError returns the largest distance between two rows, relative to the second's length.
 func worstError(got, want [][]float32) (worst float64) {
 	for row := range want {

@@ -64,7 +64,7 @@ func (s *server) try(ctx context.Context, method, path string, body any, headers
 	if err != nil {
 		return nil, err
 	}
-	answer, err := httpClient.Do(request)
+	answer, err := s.client.Do(request)
 	if err != nil {
 		return nil, err
 	}
@@ -93,7 +93,8 @@ func (s *server) post(t testing.TB, path string, body any, headers ...string) *r
 // metric returns one sample of /metrics, which must be there.
 func (s *server) metric(t testing.TB, name string) int {
 	t.Helper()
-	_, rest, _ := strings.Cut(string(s.get(t, "/metrics").Body), "\n"+name+" ")
+	page := s.get(t, "/metrics", "Accept-Encoding", "identity") // a compressor would be a megabyte of the heap
+	_, rest, _ := strings.Cut(string(page.Body), "\n"+name+" ")
 	text, _, _ := strings.Cut(rest, "\n")
 	value, err := strconv.ParseFloat(text, 64)
 	if err != nil {

@@ -3,6 +3,7 @@ package e2e
 import (
 	"errors"
 	"io"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -27,6 +28,8 @@ type server struct {
 	command        *exec.Cmd
 	stdout, stderr transcript
 	exited         chan struct{}
+	temporary      string // its TMPDIR
+	client         *http.Client
 }
 
 // saying returns a script with more replies, given as pairs of trigger and text, and cut into tokens at random.
@@ -90,9 +93,13 @@ func launch(t testing.TB, environment []string, args ...string) *server {
 func launchProgram(t testing.TB, program string, environment []string, args ...string) *server {
 	t.Helper()
 	must(t, dependOnServer())
-	s := &server{command: exec.Command(program, args...), exited: make(chan struct{})}
+	s := &server{command: exec.Command(program, args...), exited: make(chan struct{}), client: httpClient}
+	var err error
+	s.temporary, err = os.MkdirTemp("", "e2e") // the test's own folder has too long a name for a socket
+	must(t, err)
+	t.Cleanup(func() { _ = os.RemoveAll(s.temporary) })
 	inherited := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "VERBATIM_") })
-	s.command.Env = slices.Concat(inherited, environment)
+	s.command.Env = slices.Concat(inherited, []string{"TMPDIR=" + s.temporary, "GORACE=atexit_sleep_ms=0"}, environment)
 	s.command.Stdout, s.command.Stderr, s.command.SysProcAttr = &s.stdout, &s.stderr, childAttributes
 	must(t, s.command.Start())
 	go func() {

@@ -40,7 +40,7 @@ func (s *server) tryStream(ctx context.Context, path string, body any, headers .
 	if err != nil {
 		return nil, err
 	}
-	answer, err := httpClient.Do(request)
+	answer, err := s.client.Do(request)
 	if err != nil {
 		return nil, err
 	}

@@ -44,18 +44,20 @@ func TestSoak(t *testing.T) {
 	}
 	crowd := &soak{server: startScripted(t, script, "--ctx-size", "512", "--parallel", "8", "--cache-ram", fmt.Sprint(soakCacheMiB))}
 	goroutines := crowd.metric(t, "go_goroutines")
+	worker := crowd.onlyWorker(t)
+	workersGoroutines := worker.metric(t, "go_goroutines")
 	var heaps, outside []int
 	for range soakRounds {
 		crowd.round(t, soakRequests/soakRounds)
 		crowd.awaitSequences(t, 0, 0)
 		eventually(t, "the goroutines are as few as at the start", func() bool {
 			httpClient.CloseIdleConnections()
-			return crowd.metric(t, "go_goroutines") <= goroutines+2
+			return crowd.metric(t, "go_goroutines") <= goroutines+2 && worker.metric(t, "go_goroutines") <= workersGoroutines+2
 		})
-		heaps = append(heaps, crowd.liveHeap(t))
+		heaps = append(heaps, crowd.liveHeap(t)+worker.liveHeap(t)-worker.metric(t, `verbatim_cache_bytes{tier="ram"}`))
 		if runtime.GOOS == "linux" && !underRace {
-			inGo := crowd.metric(t, "go_memstats_sys_bytes") - crowd.metric(t, "go_memstats_heap_released_bytes")
-			outside = append(outside, crowd.metric(t, "process_resident_memory_bytes")-inGo)
+			inGo := worker.metric(t, "go_memstats_sys_bytes") - worker.metric(t, "go_memstats_heap_released_bytes")
+			outside = append(outside, worker.metric(t, "process_resident_memory_bytes")-inGo)
 		}
 		if stored := crowd.metric(t, `verbatim_cache_bytes{tier="ram"}`); stored > soakCacheMiB<<20 {
 			t.Errorf("the cache holds %d bytes", stored)
@@ -78,14 +80,14 @@ func TestSoak(t *testing.T) {
 	crowd.stop(t)
 }
 
-// liveHeap returns the least heap, less the prompt cache, over some collections, which its own scrapes bring about.
-func (s *soak) liveHeap(t *testing.T) int {
-	least, cache := math.MaxInt, s.metric(t, `verbatim_cache_bytes{tier="ram"}`)
+// liveHeap returns the least heap over some collections, which its own scrapes bring about.
+func (s *server) liveHeap(t *testing.T) int {
+	least := math.MaxInt
 	collections := func() int { return s.metric(t, "go_gc_duration_seconds_count") }
 	for until := collections() + 4; collections() < until; {
 		least = min(least, s.metric(t, "go_memstats_heap_alloc_bytes"))
 	}
-	return least - cache
+	return least
 }
 
 func (s *soak) round(t *testing.T, requests int64) {

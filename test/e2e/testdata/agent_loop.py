@@ -1,6 +1,6 @@
 """Runs a tool loop through an official SDK's stream accumulator, and prints what the SDK made of it.
 
-Usage: agent_loop.py responses|messages URL TOOL_RESULT
+Usage: agent_loop.py responses|messages|ollama URL TOOL_RESULT
 """
 
 import json
@@ -82,6 +82,43 @@ def messages(url: str, result: str) -> dict[str, object]:
     }
 
 
+def ollama_chat(url: str, result: str) -> dict[str, object]:
+    import ollama
+
+    def weather(city: str, days: int) -> str:
+        """The forecast"""
+        return result
+
+    client = ollama.Client(host=url)
+    history = [ollama.Message(role="user", content="Weather?")]
+
+    def turn() -> tuple[ollama.Message, ollama.ChatResponse]:
+        """Returns the joined message, and the last part."""
+        parts = list(client.chat(model="any", messages=history, tools=[weather], stream=True))
+        message = ollama.Message(
+            role="assistant",
+            content="".join(part.message.content or "" for part in parts),
+            thinking="".join(part.message.thinking or "" for part in parts),
+            tool_calls=[call for part in parts for call in part.message.tool_calls or []],
+        )
+        return message, parts[-1]
+
+    first, ending = turn()
+    (call,) = first.tool_calls or []
+    answer = ollama.Message(role="tool", content=weather(**call.function.arguments), tool_name=call.function.name)
+    history += [first, answer]
+    second, _ = turn()
+    assert ending.done and ending.done_reason == "stop"
+    return {
+        "thought": first.thinking,
+        "text": first.content,
+        "tool": call.function.name,
+        "city": call.function.arguments["city"],
+        "answer": second.content,
+        "firstPrompt": ending.prompt_eval_count,
+    }
+
+
 if __name__ == "__main__":
     api, *arguments = sys.argv[1:]
-    print(json.dumps({"responses": responses, "messages": messages}[api](*arguments)))
+    print(json.dumps({"responses": responses, "messages": messages, "ollama": ollama_chat}[api](*arguments)))
