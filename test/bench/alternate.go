@@ -41,30 +41,34 @@ func (s *session) takeTurns(m metric, prepareServer func() error) error {
 	}
 	defer stop()
 	s.reseed(m.work) // or the second series would find the first one's prompts cached
-	sides := []struct {
-		name            string
-		speed           func() (float64, error)
-		secondsPerToken float64
-	}{
-		{name: bareLoop, speed: bareSpeed},
-		{name: verbatim, speed: func() (float64, error) {
-			if err := prepareServer(); err != nil {
-				return 0, err
-			}
-			return s.freshSpeed(1, turnTokens)
-		}},
-	}
-	for turn := range len(sides) * turnsEach {
-		side := &sides[(turn+1)/2%2] // each goes first in every other pair
+	return s.alternate(m, contender{bareLoop, bareSpeed}, contender{verbatim, func() (float64, error) {
+		if err := prepareServer(); err != nil {
+			return 0, err
+		}
+		return s.freshSpeed(1, turnTokens)
+	}})
+}
+
+// contender is one of two sides that take turns.
+type contender struct {
+	side  string
+	speed func() (float64, error)
+}
+
+func (s *session) alternate(m metric, first, second contender) error {
+	contenders := [2]contender{first, second}
+	var secondsPerToken [2]float64
+	for turn := range 2 * turnsEach {
+		whose := (turn + 1) / 2 % 2 // each goes first in every other pair
 		time.Sleep(rest)
-		speed, err := side.speed()
+		speed, err := contenders[whose].speed()
 		if err != nil {
 			return err
 		}
-		side.secondsPerToken += 1 / speed / turnsEach
+		secondsPerToken[whose] += 1 / speed / turnsEach
 	}
-	for _, side := range sides {
-		s.results.record(figure{m, side.name}, s.round, 1/side.secondsPerToken)
+	for i, c := range contenders {
+		s.results.record(figure{m, c.side}, s.round, 1/secondsPerToken[i])
 	}
 	return nil
 }

@@ -44,7 +44,7 @@ func (s *session) memory() error {
 	if _, err := s.chat(s.fresh(64, 4)); err != nil {
 		return err
 	}
-	peak, err := peakMemory(s.running.process.Pid)
+	peak, err := peakMemoryWithChildren(s.running.process.Pid)
 	if err == nil {
 		s.record(memoryPeak, peak)
 	}

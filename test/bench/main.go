@@ -36,6 +36,7 @@ type bench struct {
 	options
 	seed             uint64
 	scratch          string // removed at the end
+	sockets          string // likewise, and with a name short enough for those of the workers
 	model, miniature string
 	weightBytes      int64
 	results          *results
@@ -85,6 +86,7 @@ func run(ctx context.Context, o options) error {
 		return err
 	}
 	defer os.RemoveAll(b.scratch)
+	defer os.RemoveAll(b.sockets)
 	jobs, err := pick(b.jobs(), b.only)
 	if err != nil {
 		return err
@@ -120,6 +122,9 @@ func (b *bench) makeFolders() (err error) {
 	b.miniature = filepath.Join(b.work, "miniature.gguf")
 	if b.tiny {
 		b.model = b.miniature
+	}
+	if b.sockets, err = os.MkdirTemp("/tmp", "bench"); err != nil {
+		return err
 	}
 	b.scratch, err = os.MkdirTemp(b.work, "run")
 	return err

@@ -42,6 +42,8 @@ func (b *bench) jobs() []job {
 	}
 	return append(jobs,
 		job{unassisted, b.server, b.verbatim("--model", b.model, "--speculate=false"), []scenario{{"schema", (*session).schema}}, false},
+		job{verbatim, b.server, b.verbatim("--model", b.model), []scenario{{"front", (*session).front}}, false},
+		job{verbatim, b.server, b.verbatim("-m", b.model, "-a", modelName, "-m", b.model, "-a", secondName), []scenario{{"models", (*session).twoModels}}, false},
 		job{verbatim, b.server, b.verbatim("--hf", b.realModel), speculation, false},
 		job{unassisted, b.server, b.verbatim("--hf", b.realModel, "--speculate=false"), speculation, false},
 		job{verbatim, b.server, b.verbatim("--model", b.model), memory, true},

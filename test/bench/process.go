@@ -25,6 +25,7 @@ type server struct {
 	url, model string
 	process    *os.Process // nil for a URL
 	exited     chan struct{}
+	client     *http.Client // nil for the usual one
 }
 
 // command says how to start a server. It is given its port.

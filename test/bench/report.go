@@ -10,7 +10,10 @@ import (
 
 // formatNumber gives three significant digits, and all of a whole part.
 func formatNumber(value float64) string {
-	if value <= 0 || value >= 100 {
+	if value < 0 {
+		return "-" + formatNumber(-value)
+	}
+	if value == 0 || value >= 100 {
 		return fmt.Sprintf("%.0f", value)
 	}
 	return strconv.FormatFloat(value, 'f', 2-int(math.Floor(math.Log10(value))), 64)
@@ -42,7 +45,13 @@ func (r *results) markdown(setup string, outcomes []outcome) string {
 		"each round, and above 1 is better: faster, sooner or smaller.\n\n"
 	out += tableHead("Work", "Against", "Ours", "Theirs", "Unit", "Times better", "Target")
 	for _, o := range outcomes {
-		out += tableRow(o.work(), o.against(), r.cell(o.ours), r.cell(o.baseline), o.ours.unit, o.advantage.String(), o.verdict())
+		out += tableRow(o.work(), o.against(), r.cell(o.ours), r.cell(o.baseline), o.ours.unit, o.advantage.String(), verdict(o.target, o.missed()))
+	}
+	for _, m := range metrics {
+		ours := figure{m, verbatim}
+		if ceiling, values := ceilings[m], r.values(ours); ceiling > 0 && len(values) > 0 {
+			out += tableRow(m.work, "", r.cell(ours), "", m.unit, "", "at most "+verdict(ceiling, summarize(values).median > ceiling))
+		}
 	}
 	out += "\n" + tableHead(append([]string{"Work", "Unit"}, r.sides...)...)
 	for _, m := range metrics {
@@ -60,13 +69,13 @@ func (r *results) markdown(setup string, outcomes []outcome) string {
 	return out
 }
 
-func (o outcome) verdict() string {
+func verdict(target float64, missed bool) string {
 	switch {
-	case o.target == 0:
+	case target == 0:
 		return ""
-	case o.missed():
-		return fmt.Sprintf("%.3g: **missed**", o.target)
+	case missed:
+		return fmt.Sprintf("%.3g: **missed**", target)
 	default:
-		return fmt.Sprintf("%.3g: met", o.target)
+		return fmt.Sprintf("%.3g: met", target)
 	}
 }

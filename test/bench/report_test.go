@@ -18,6 +18,7 @@ func TestReportJudgesEachTargetInItsDirection(t *testing.T) {
 		{memoryPeak, verbatim}: {1200}, {memoryPeak, llamaServer}: {1000},
 		{nextTurnTokens, verbatim}: {26}, {nextTurnTokens, newTokens}: {26},
 		{writeFour, verbatim}: {70},
+		{frontWait, verbatim}: {-0.25}, {frontMemory, verbatim}: {41},
 	} {
 		for round, value := range values {
 			r.record(f, round, value)
@@ -35,6 +36,8 @@ func TestReportJudgesEachTargetInItsDirection(t *testing.T) {
 		"| llama-server | 1200 | 1000 | MiB | 0.833 | 0.909: **missed** |",
 		"| new tokens | 26.0 | 26.0 | tokens | 1.00 | 1: met |",
 		"| Four streams writing, total | tokens/s |",
+		"| -0.250 |  | ms |  | at most 2: met |",
+		"| 41.0 |  | MB |  | at most 40: **missed** |",
 		"- round 1, Ollama, four: it exited",
 	} {
 		if !strings.Contains(markdown, want) {

@@ -14,6 +14,7 @@ const (
 	unassisted  = "Verbatim without speculation"
 	ollama      = "Ollama"
 	llamaServer = "llama-server"
+	workerAlone = "the worker alone"
 	bareLoop    = "bare loop"
 	memoryLimit = "memory's limit"
 	newTokens   = "new tokens"
@@ -46,6 +47,11 @@ var (
 	writeFree       = metric{"Writing freely", tokensPerSecond}
 	writeSchema     = metric{"Writing under a JSON schema", tokensPerSecond}
 	memoryPeak      = metric{"Peak memory, one short request", "MiB"}
+	frontDecode     = metric{"Writing in turns, through the front and past it", tokensPerSecond}
+	frontWait       = metric{"Time that the front adds to the first token", "ms"}
+	frontMemory     = metric{"Peak memory of the front", "MB"}
+	writeOneModel   = metric{"One of two loaded models writing", tokensPerSecond}
+	writeTwoModels  = metric{"Two models writing, total", tokensPerSecond}
 	bandwidth       = metric{"Memory bandwidth", "GB/s"}
 )
 
@@ -54,8 +60,11 @@ var metrics = []metric{
 	writeEmpty, writeFull, besideBareEmpty, besideBareFull, writeFour, readMedium, readLong,
 	nextTurnTokens, nextTurnWait, rotationTokens, rotationWait,
 	sharedPrompt, silence, silenceCost, uncachedWait, restartWait, writeRewrite, writeProse, writeFree, writeSchema,
-	memoryPeak, bandwidth,
+	frontDecode, frontWait, frontMemory, writeOneModel, writeTwoModels, memoryPeak, bandwidth,
 }
+
+// ceilings are the targets that are no ratios: the most that our figure may be.
+var ceilings = map[metric]float64{frontWait: 2, frontMemory: 40}
 
 // figure is a metric of one side.
 type figure struct {
@@ -109,6 +118,8 @@ func comparisons(urls []string) []comparison {
 		against(writeFull, ollama, 1),
 		against(besideBareEmpty, bareLoop, 0.97),
 		against(besideBareFull, bareLoop, 0.97),
+		against(frontDecode, workerAlone, 0.98),
+		{figure{writeTwoModels, verbatim}, figure{writeOneModel, verbatim}, 0},
 		against(writeFour, ollama, 1),
 		against(readMedium, ollama, 1.3),
 		against(readLong, ollama, 1.3),

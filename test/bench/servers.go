@@ -12,8 +12,9 @@ import (
 
 // Settings that are equal for all servers.
 const (
-	modelName = "benchmark"
-	slots     = 4
+	modelName  = "benchmark"
+	secondName = "second"
+	slots      = 4
 	// contextSize is what one request may use. It is the whole pool of Verbatim and llama-server, so that the long
 	// prompt fills it. Ollama has no shared pool, and gets this much for each slot.
 	contextSize = 4352
@@ -40,6 +41,7 @@ func (b *bench) verbatim(more ...string) starter {
 	c := command{program: b.server, readyPath: "/health", args: func(port string) []string {
 		return append(b.sharedArgs(port, more...), b.serverArgs...)
 	}}
+	c.env = func(string) []string { return append(os.Environ(), "TMPDIR="+b.sockets) }
 	return func(ctx context.Context) (*server, error) { return c.start(ctx, b.logPath("verbatim")) }
 }
 

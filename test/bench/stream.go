@@ -61,7 +61,7 @@ func (r reply) wait() float64 { return r.first().Sub(r.sent).Seconds() }
 
 // chat sends a request and reads its stream. With an error, the reply holds what had arrived.
 func (s *server) chat(ctx context.Context, r request) (reply, error) {
-	r.Model = s.model
+	r.Model = cmp.Or(r.Model, s.model)
 	r.Stream = true
 	r.StreamOptions = json.RawMessage(`{"include_usage":true}`)
 	body, err := json.Marshal(r)
@@ -74,7 +74,7 @@ func (s *server) chat(ctx context.Context, r request) (reply, error) {
 	}
 	post.Header.Set("Content-Type", "application/json")
 	sent := time.Now()
-	response, err := client.Do(post)
+	response, err := cmp.Or(s.client, client).Do(post)
 	if err != nil {
 		return reply{}, err
 	}

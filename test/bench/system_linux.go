@@ -3,6 +3,8 @@ package main
 import (
 	"fmt"
 	"os"
+	"path/filepath"
+	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -21,6 +23,28 @@ func peakMemory(pid int) (float64, error) {
 	var kib float64
 	_, err = fmt.Sscan(rest, &kib)
 	return kib / 1024, err
+}
+
+// peakMemoryWithChildren adds up the peaks, so it counts twice the pages of a program that two processes share.
+func peakMemoryWithChildren(pid int) (float64, error) {
+	total, err := peakMemory(pid)
+	if err != nil {
+		return 0, err
+	}
+	statuses, _ := filepath.Glob("/proc/[0-9]*/status") // the pattern is valid
+	for _, path := range statuses {
+		status, _ := os.ReadFile(path) // that process may have ended
+		if !strings.Contains(string(status), fmt.Sprintf("\nPPid:\t%d\n", pid)) {
+			continue
+		}
+		child, _ := strconv.Atoi(filepath.Base(filepath.Dir(path)))
+		peak, err := peakMemoryWithChildren(child)
+		if err != nil {
+			return 0, err
+		}
+		total += peak
+	}
+	return total, nil
 }
 
 func processorName() string {
