@@ -14,6 +14,9 @@ export CGO_CFLAGS := -O3 $(CPU_FLAGS)
 export CGO_CXXFLAGS := -O3 $(CPU_FLAGS)
 export CGO_CPPFLAGS := -DGGML_USE_CPU_REPACK -DNDEBUG
 
+# Gin's MessagePack support is unused, and would be 6 MB of each process.
+TAGS := nomsgpack
+
 # Not every shell expands the ~ in PREFIX=~/x.
 untilde = $(patsubst ~/%,$(HOME)/%,$(1))
 
@@ -36,12 +39,13 @@ ifneq ($(wildcard $(BIN)/lib/libggml-base*),)
 $(error $(BIN)/lib holds back ends of the bundled engine, which do not fit another; remove it, or set BIN)
 endif
 LLAMA_LIB := $(LLAMA_DIR)/$(shell test -f '$(LLAMA_DIR)/lib64/libllama.so' && echo lib64 || echo lib)
-export GOFLAGS := $(strip $(GOFLAGS) -tags=system_engine)
+TAGS := $(TAGS),system_engine
 export CGO_CPPFLAGS := $(CGO_CPPFLAGS) '-I$(LLAMA_DIR)/include'
 export CGO_LDFLAGS := $(CGO_LDFLAGS) '-L$(LLAMA_LIB)' '-Wl,-rpath,$(LLAMA_LIB)'
 else ifneq ($(ENGINE),bundled)
 $(error ENGINE must be bundled or system, not '$(ENGINE)')
 endif
+export GOFLAGS := $(strip $(GOFLAGS) -tags=$(TAGS))
 
 MODEL ?= HuggingFaceTB/SmolLM2-360M-Instruct
 VERSION := $(shell git describe --tags --always --dirty 2>/dev/null || echo development)

@@ -91,7 +91,7 @@ func TestInspectDescribesModel(t *testing.T) {
 		Sampling:    Sampling{Temperature: new(float32(0.5)), TopK: new(20), RepeatLastN: new(-1)},
 		WeightBytes: 3 * tensor, OutputBytes: tensor, Width: 64, VocabularySize: 6,
 		Layers:      []Layer{{0, 0, cache, 0}, {2 * tensor, tensor, cache, 0}, {0, 0, cache, 0}, {0, 0, cache, 0}},
-		BytesByType: map[string]int64{"Q8_0": 3 * tensor},
+		BytesByType: map[string]int64{"Q8_0": 3 * tensor}, Parameters: 1536, Quantization: "Q8_0",
 	}
 	if got := mustInspect(t, path); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v\nwant %+v", got, want)

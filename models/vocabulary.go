@@ -1,9 +1,11 @@
 package models
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"math"
 	"slices"
 
@@ -27,7 +29,7 @@ var defaultSpecials = map[string]map[string]int64{
 
 func controlTokens(meta gguf.Metadata) []int32 {
 	var ids []int32
-	for id, kind := range meta[tokenTypesKey].Ints() {
+	for id, kind := range meta[tokenTypesKey].EachInt {
 		if kind == gguf.TokenControl || kind == gguf.TokenUnknown {
 			ids = append(ids, int32(id))
 		}
@@ -39,7 +41,7 @@ func controlTokens(meta gguf.Metadata) []int32 {
 func checkVocabulary(meta gguf.Metadata) error {
 	tokens := meta[tokensKey]
 	model := meta.Text(tokenizerKey)
-	if !tokens.IsArray || len(tokens.Strings) == 0 || model == "none" || model == "no_vocab" {
+	if !tokens.IsArray || tokens.Type != gguf.String || tokens.Len == 0 || model == "none" || model == "no_vocab" {
 		return errors.New("it has no vocabulary")
 	}
 	if merges, ok := meta["tokenizer.ggml.merges"]; ok && (!merges.IsArray || merges.Type != gguf.String) {
@@ -52,7 +54,7 @@ func checkVocabulary(meta gguf.Metadata) error {
 		checkPerToken(meta, tokenTypesKey, gguf.Int32, gguf.Uint32),
 		checkPerToken(meta, "tokenizer.ggml.scores", gguf.Float32, gguf.Int32),
 		checkSpecials(meta),
-		checkDistinct(tokens.Strings),
+		checkDistinct(tokens),
 	)
 }
 
@@ -92,17 +94,22 @@ func checkSpecials(meta gguf.Metadata) error {
 	return nil
 }
 
-func checkDistinct(tokens []string) error {
-	seen := make(map[string]struct{}, len(tokens))
-	for id, token := range tokens {
-		if token == "" { // the engine gives each of these a name of its own
+// checkDistinct keeps a hash table of ids. A map of the tokens would take ten times the memory.
+func checkDistinct(tokens gguf.Value) error {
+	seed := maphash.MakeSeed()
+	table := make([]int32, tokens.Len+tokens.Len/2+1) // ids plus one
+	for id := range tokens.Len {
+		token := tokens.Bytes(id)
+		if len(token) == 0 { // the engine gives each of these a name of its own
 			continue
 		}
-		before := len(seen)
-		seen[token] = struct{}{}
-		if len(seen) == before {
-			return fmt.Errorf("token %d, %.80q, appears twice in the vocabulary", id, token)
+		at := maphash.Bytes(seed, token) % uint64(len(table))
+		for ; table[at] != 0; at = (at + 1) % uint64(len(table)) {
+			if bytes.Equal(tokens.Bytes(int(table[at]-1)), token) {
+				return fmt.Errorf("token %d, %.80q, appears twice in the vocabulary", id, token)
+			}
 		}
+		table[at] = int32(id + 1)
 	}
 	return nil
 }

@@ -42,25 +42,51 @@ type Value struct {
 	Type    ValueType // of the elements
 	IsArray bool
 	Len     int
-	Strings []string // nil for the merges, which are long and of use only to the engine
-	raw     []byte
+	// A vocabulary is held in two allocations, since the front reads headers and should stay small.
+	raw  []byte
+	ends []uint32 // of the strings in raw; nil for the merges, which are long and of use only to the engine
+}
+
+// Bytes returns an element of a value of strings. It must not be changed.
+func (v Value) Bytes(i int) []byte {
+	if i == 0 {
+		return v.raw[:v.ends[0]]
+	}
+	return v.raw[v.ends[i-1]:v.ends[i]]
+}
+
+// Strings returns the elements of a value of strings, and nil for any other.
+func (v Value) Strings() (texts []string) {
+	for i := range v.ends {
+		texts = append(texts, string(v.Bytes(i)))
+	}
+	return texts
+}
+
+// EachInt yields the index and the value of each element of an integer or boolean value, and nothing for any other.
+func (v Value) EachInt(yield func(int, int64) bool) {
+	width := int(widths[v.Type])
+	if v.raw == nil || width == 0 || v.Type == Float32 || v.Type == Float64 {
+		return
+	}
+	signed := v.Type == Int8 || v.Type == Int16 || v.Type == Int32
+	for i := range v.Len {
+		var word [8]byte
+		copy(word[:], v.raw[i*width:(i+1)*width])
+		n := int64(binary.LittleEndian.Uint64(word[:]))
+		if spare := 64 - 8*width; signed {
+			n = n << spare >> spare
+		}
+		if !yield(i, n) {
+			return
+		}
+	}
 }
 
 // Ints returns the elements of an integer or boolean value, and nil for any other.
-func (v Value) Ints() []int64 {
-	if v.raw == nil || v.Type == Float32 || v.Type == Float64 {
-		return nil
-	}
-	width := int(widths[v.Type])
-	signed := v.Type == Int8 || v.Type == Int16 || v.Type == Int32
-	ints := make([]int64, v.Len)
-	for i := range ints {
-		var word [8]byte
-		copy(word[:], v.raw[i*width:(i+1)*width])
-		ints[i] = int64(binary.LittleEndian.Uint64(word[:]))
-		if spare := 64 - 8*width; signed {
-			ints[i] = ints[i] << spare >> spare
-		}
+func (v Value) Ints() (ints []int64) {
+	for _, n := range v.EachInt {
+		ints = append(ints, n)
 	}
 	return ints
 }
@@ -71,7 +97,7 @@ type Metadata map[string]Value
 // Text returns a string value, or "" where there is none.
 func (m Metadata) Text(key string) string {
 	if v := m[key]; v.Type == String && !v.IsArray {
-		return v.Strings[0]
+		return string(v.Bytes(0))
 	}
 	return ""
 }
@@ -141,9 +167,10 @@ func (r *reader) value(key string) Value {
 			r.skipString()
 		}
 	default:
-		v.Strings = make([]string, 0, min(v.Len, maxEntries))
-		for len(v.Strings) < v.Len && r.err == nil {
-			v.Strings = append(v.Strings, r.string())
+		v.ends = make([]uint32, 0, min(v.Len, maxEntries))
+		for len(v.ends) < v.Len && r.err == nil {
+			v.raw = r.appendString(v.raw)
+			v.ends = append(v.ends, uint32(len(v.raw)))
 		}
 	}
 	return v

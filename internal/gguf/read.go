@@ -13,6 +13,7 @@ import (
 	"math"
 	"math/bits"
 	"os"
+	"slices"
 
 	parser "github.com/gpustack/gguf-parser-go"
 )
@@ -137,7 +138,21 @@ func (r *reader) uint(width uint64) uint64 {
 	return binary.LittleEndian.Uint64(r.scratch[:])
 }
 
-func (r *reader) string() string { return string(r.bytes(r.uint(8))) }
+func (r *reader) string() string { return string(r.appendString(nil)) }
+
+func (r *reader) appendString(buf []byte) []byte {
+	n := r.uint(8)
+	if !r.claim(n) {
+		return buf
+	}
+	if uint64(cap(buf)-len(buf)) < n {
+		buf = slices.Grow(buf, max(int(n), len(buf))) // append's small steps would leave more garbage
+	}
+	start := len(buf)
+	buf = buf[:start+int(n)]
+	r.fill(buf[start:])
+	return buf
+}
 
 func (r *reader) skipString() {
 	if n := r.uint(8); r.claim(n) {

@@ -42,7 +42,7 @@ var fillPrefixes = []string{"<|fim_prefix|>", "<fim-prefix>", "<fim_prefix>", "<
 
 // specialTokens returns a vocabulary that knows a file's special tokens, but cannot tokenize.
 func specialTokens(meta gguf.Metadata) *vocab.Vocabulary {
-	pieces := meta["tokenizer.ggml.tokens"].Strings
+	pieces := meta["tokenizer.ggml.tokens"].Strings()
 	role := func(name string) vocab.Token {
 		if id, set := meta.Int("tokenizer.ggml." + name + "_token_id"); set && id >= 0 && id < int64(len(pieces)) {
 			return vocab.Token(id)
@@ -56,7 +56,7 @@ func specialTokens(meta gguf.Metadata) *vocab.Vocabulary {
 		Traits:   make([]vocab.Traits, len(pieces)),
 		Tokenize: func(string) ([]vocab.Token, error) { return nil, errors.ErrUnsupported },
 	}
-	for token, kind := range meta["tokenizer.ggml.token_type"].Ints() {
+	for token, kind := range meta["tokenizer.ggml.token_type"].EachInt {
 		if token < len(pieces) && (kind == gguf.TokenControl || kind == gguf.TokenUserDefined) {
 			source.Traits[token] = vocab.Control
 		}
