@@ -73,7 +73,7 @@ func (s *Service) Complete(ctx context.Context, completion *Completion) (*Reply,
 	j := job{field: "prompt", newParser: func() toolparsers.Parser { return &plainText{} }}
 	if completion.Schema != nil {
 		var err error
-		if j.rules, err = s.compile(&Request{Schema: completion.Schema, SchemaField: "format"}, toolparsers.Syntax{}); err != nil {
+		if j.rules, err = s.compile(&Request{AnswerFormat: completion.AnswerFormat}, toolparsers.Syntax{}); err != nil {
 			return nil, err
 		}
 	}
@@ -139,7 +139,7 @@ func (s *Service) compile(request *Request, syntax toolparsers.Syntax) (*constra
 	}
 	rules, err := s.constraints.Compile(constraint.Spec{
 		Syntax: syntax, Tools: request.Tools, Choice: request.ToolChoice, Only: request.OnlyTool,
-		SingleCall: request.SingleCall, Schema: request.Schema, Strict: request.StrictSchema,
+		SingleCall: request.SingleCall, Schema: request.Schema, Strict: request.StrictSchema, DeclaredKeysOnly: request.DeclaredKeysOnly,
 	})
 	if fault, ok := errors.AsType[*constraint.Error](err); ok {
 		field := cmp.Or(request.SchemaField, "messages") // without a schema, a prefill is at fault

@@ -54,11 +54,7 @@ type Request struct {
 	OnlyTool   string // with ToolsRequired: the tool to call
 	SingleCall bool
 
-	// Schema is the JSON Schema of the answer, or nil for free text. If StrictSchema, a keyword that cannot
-	// be enforced is an error. SchemaField is its place in the dialect's request, for errors.
-	Schema       json.RawMessage
-	StrictSchema bool
-	SchemaField  string
+	AnswerFormat
 
 	// Variables go to the template as JSON; so do Thinking and Effort, if set.
 	Variables map[string]json.RawMessage
@@ -75,9 +71,19 @@ type Completion struct {
 	Suffix string
 	// Echo makes each choice begin with its prompt, with log probabilities if those are asked for.
 	Echo bool
-	// Schema is the JSON Schema of each continuation, or nil for free text.
-	Schema json.RawMessage
+	AnswerFormat
 	Generation
+}
+
+// AnswerFormat holds an answer to a JSON Schema. Its zero value is free text.
+type AnswerFormat struct {
+	Schema json.RawMessage
+	// SchemaField is the schema's place in the dialect's request, for errors.
+	SchemaField string
+	// StrictSchema makes a keyword that cannot be enforced an error.
+	StrictSchema bool
+	// DeclaredKeysOnly forbids the keys that a schema with properties is silent on.
+	DeclaredKeysOnly bool
 }
 
 // Input is a text, or its tokens if those are not nil.

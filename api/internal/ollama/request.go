@@ -92,7 +92,9 @@ func refuseImages(v wire.Value) {
 
 // readShared reads what a chat has in common with a prompt that goes through the template.
 func readShared(body wire.Object) *chat.Request {
-	request := &chat.Request{Schema: readFormat(body.Get("format")), SchemaField: "format", Generation: readGeneration(body)}
+	// Schemas that were written for Ollama count on it to allow no key that they do not declare.
+	format := chat.AnswerFormat{Schema: readFormat(body.Get("format")), SchemaField: "format", DeclaredKeysOnly: true}
+	request := &chat.Request{AnswerFormat: format, Generation: readGeneration(body)}
 	readThink(request, body.Get("think"))
 	return request
 }
@@ -168,7 +170,7 @@ func readPrompt(body wire.Object) (*chat.Request, *chat.Completion) {
 		if system.Text() != "" || len(request.Preceding) > 0 {
 			body.Get("raw").Or(body.Get("suffix")).Failf("cannot be used with system or context")
 		}
-		return nil, &chat.Completion{Prompts: []chat.Input{{Text: prompt}}, Suffix: suffix, Schema: request.Schema, Generation: request.Generation}
+		return nil, &chat.Completion{Prompts: []chat.Input{{Text: prompt}}, Suffix: suffix, AnswerFormat: request.AnswerFormat, Generation: request.Generation}
 	}
 	if system.Text() != "" {
 		request.Messages = []chat.Message{{Role: "system", Content: system.Text()}}

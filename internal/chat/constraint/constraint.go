@@ -33,6 +33,8 @@ type Spec struct {
 	SingleCall bool            // the turn ends after its first call
 	Schema     json.RawMessage // of the answer; nil for free text
 	Strict     bool            // of Schema
+	// DeclaredKeysOnly forbids the keys that a schema with properties is silent on.
+	DeclaredKeysOnly bool
 }
 
 // Error is a demand that cannot be met. It is the client's fault.
@@ -156,7 +158,7 @@ func (s *Spec) hasStrictTool() bool {
 
 func (s *Spec) key() [sha256.Size]byte {
 	h := sha256.New()
-	fmt.Fprintf(h, "%#v %d %q %t %t %d:%s", s.Syntax, s.Choice, s.Only, s.SingleCall, s.Strict, len(s.Schema), s.Schema)
+	fmt.Fprintf(h, "%#v %d %q %t %t %t %d:%s", s.Syntax, s.Choice, s.Only, s.SingleCall, s.Strict, s.DeclaredKeysOnly, len(s.Schema), s.Schema)
 	for _, tool := range s.Tools {
 		fmt.Fprintf(h, " %q %t %d:%s", tool.Name, tool.Strict, len(tool.Parameters), tool.Parameters)
 	}

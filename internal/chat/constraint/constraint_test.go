@@ -58,6 +58,8 @@ func TestReplies(t *testing.T) {
 			[]string{"x" + good, bad + "</think>" + good}, []string{"x", bad, "</think>" + call("loose", `{"n": 1}`)}},
 		"none":   {Spec{Syntax: hermes, Tools: tools, Choice: None}, []string{"<tool_call", "<think>x</think>y"}, []string{"a<tool_call>", "<think><tool_call></think>"}},
 		"schema": {Spec{Syntax: thinking, Schema: []byte(countSchema)}, []string{"<tool_call></think>\n\n{\"n\":1}\n"}, []string{`{"n":1}`, "</think>", `</think>{"n":1}x`}},
+		"declared keys only": {Spec{Schema: []byte(`{"properties": {"a": {"properties": {"n": {}}}, "b": {"type": "object"}, "c": {"properties": {}, "additionalProperties": true}}}`), DeclaredKeysOnly: true},
+			[]string{`{"a":{"n":1}}`, `{"b":{"x":1}}`, `{"c":{"x":1}}`}, []string{`{"x":1}`, `{"a":{"x":1}}`}},
 		"schema or calls": {Spec{Syntax: hermes, Tools: tools, Schema: []byte(countSchema)},
 			[]string{`{"n":1}`, good + loose}, []string{"text", bad, `{"n":1}` + good, call("other", "{}")}},
 		"bare": {Spec{Syntax: llama, Tools: tools},

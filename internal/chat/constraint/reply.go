@@ -24,6 +24,7 @@ type reply struct {
 func newReply(spec Spec, vocab *grammar.Vocabulary) (grammar.Rule, error) {
 	r := &reply{Spec: spec}
 	compiler := grammar.NewCompiler()
+	compiler.DeclaredKeysOnly = spec.DeclaredKeysOnly
 	if len(spec.Schema) > 0 {
 		strictness := grammar.Relaxed
 		if spec.Strict {

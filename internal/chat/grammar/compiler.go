@@ -42,6 +42,9 @@ const (
 
 // Compiler compiles the schemas of one request, under one budget. It is not safe for concurrent use.
 type Compiler struct {
+	// DeclaredKeysOnly reads a schema that has properties, and is silent on other keys, as forbidding those.
+	DeclaredKeysOnly bool
+
 	budget budget
 	sets   map[string]*dfa // by the keyword and value that they were made from
 	both   map[[2]*dfa]*dfa
@@ -49,7 +52,7 @@ type Compiler struct {
 
 // NewCompiler returns a compiler with a full budget.
 func NewCompiler() *Compiler {
-	return &Compiler{budget{compileBudget}, map[string]*dfa{}, map[[2]*dfa]*dfa{}}
+	return &Compiler{budget: budget{compileBudget}, sets: map[string]*dfa{}, both: map[[2]*dfa]*dfa{}}
 }
 
 // Compile returns the rule for the values that fit a JSON Schema, written in a style. The error is an *Error.

@@ -186,7 +186,8 @@ func (b *builder) object(s *shape, l *layout) *object {
 		}
 		o.extraKeys, _ = newLanguage(&b.budget, set, keys.min, min(keys.max, max(maxBareKeyLength, keys.min, set.shortest[0])))
 	}
-	if s.hasExtras() && !o.extraKeys.isEmpty() {
+	closed := b.DeclaredKeysOnly && s.unlisted
+	if s.hasExtras() && !o.extraKeys.isEmpty() && !closed {
 		o.extra = l.value(s.extra)
 	}
 	b.budget.spend(len(s.members) * (4 + len(s.members)/256))
