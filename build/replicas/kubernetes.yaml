@@ -68,6 +68,7 @@ spec:
             httpGet: {path: /health, port: http}
             periodSeconds: 5
             timeoutSeconds: 3
+          # It also answers 503 while a worker that died is loaded again; allow for the time that takes.
           livenessProbe:
             httpGet: {path: /health, port: http}
             periodSeconds: 10
