@@ -98,7 +98,7 @@ func newReply(f *family, turn Turn, reasoning pair) *reply {
 func (r *reply) Feed(text string) []Delta {
 	text = r.partial + text
 	whole := wholeCharacters(text)
-	r.in = r.in + text[:whole]
+	r.in += text[:whole]
 	r.partial = text[whole:]
 	r.run()
 	return r.out.drain()

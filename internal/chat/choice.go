@@ -79,7 +79,7 @@ func (c *choice) appendDeltas(events []Event, deltas []toolparsers.Delta, usage 
 		case Reasoning:
 			usage.Reasoning += c.unassigned
 		case CallStart:
-			c.calls += 1
+			c.calls++
 			c.brokenCall = c.brokenCall || c.inCall
 			c.inCall = true
 		case CallEnd:

@@ -117,7 +117,7 @@ func (v *Vocabulary) Exceeds(limit int, texts ...string) (estimate int, exceeds 
 		for text != "" {
 			size := runeBoundary(text, slice)
 			tokens, _ := v.EncodeMarkup(text[:size], nil) // an error shows when the prompt is tokenized
-			count = count + len(tokens)
+			count += len(tokens)
 			seen += size
 			text = text[size:]
 			if count > limit+limit/4+slice/64 { // the margin covers the tokens that the cuts add

@@ -115,8 +115,8 @@ func checkShape(body []byte) *chat.Error {
 			inString = !inString
 		case inString:
 		case b == '[' || b == '{':
-			depth += 1
-			values += 1
+			depth++
+			values++
 			if depth > MaxNesting {
 				return badBody("is nested deeper than the limit of %d levels", MaxNesting)
 			}

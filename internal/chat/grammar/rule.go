@@ -138,7 +138,7 @@ func (w *words) step(x *stepper, f frame) {
 	switch {
 	case lo == hi:
 	case hi-lo > 1 || len(w.texts[lo]) > read+1:
-		f.phase += 1
+		f.phase++
 		f.at = int32(lo)
 		f.mark = int32(len(w.texts) - hi)
 		x.emit(f)

@@ -33,7 +33,7 @@ func (l bound) scientific(b *budget) *dfa {
 			p.shrinks = r == '-'
 			return p, p.inExponent && p.digits == 0
 		case p.inExponent:
-			p.digits += 1
+			p.digits++
 			p.exponent = p.exponent*10 + int(r-'0')
 			if p.digits == 2 {
 				return position{signed: true, inExponent: true, digits: 2, order: orderAtEnd(p), exponent: ownExponent}, r != '.'

@@ -202,7 +202,7 @@ func (d *document) joinConstants(shapes []*shape) []*shape {
 		}
 		d.budget.spend(1 + (len(texts)+len(numerals))/1024)
 		joined.path = s.path
-		joined.types = joined.types | s.types
+		joined.types |= s.types
 	}
 	if len(shapes)-len(others) < 2 {
 		return shapes

@@ -202,7 +202,7 @@ func (b *builder) object(s *shape, l *layout) *object {
 		}
 		if p.required {
 			o.required = withBit(o.required, i)
-			o.min -= 1
+			o.min--
 			if o.max != unbounded {
 				o.max--
 			}

@@ -79,7 +79,7 @@ func (l language) has(s string) bool {
 	var at, length int32
 	for _, r := range s {
 		at = l.next(at, r)
-		length += 1
+		length++
 	}
 	return l.ends(at, length) && length <= l.max
 }

@@ -73,7 +73,7 @@ func (f folder) shrink(limit int64) (deleted []string, total int64) {
 		isAbandoned := strings.HasSuffix(path, ".part") && time.Since(file.ModTime()) > abandoned
 		if (total > limit || isAbandoned) && os.Remove(path) == nil {
 			deleted = append(deleted, path)
-			total = total - file.Size()
+			total -= file.Size()
 		}
 	}
 	return deleted, total

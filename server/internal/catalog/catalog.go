@@ -17,6 +17,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/text/unicode/norm"
+
 	"verbatim/internal/chat"
 	"verbatim/internal/config"
 	"verbatim/internal/serving"
@@ -150,9 +152,9 @@ func (c *Catalog) Find(name string, need serving.Need) (*Entry, error) {
 	return nil, &chat.Error{Kind: chat.NoSuchModel, Field: "model", Message: message}
 }
 
-// fold returns the form in which names are compared.
+// fold returns the form in which names are compared. Files from a Mac have their accents decomposed.
 func fold(name string) string {
-	name = strings.TrimSuffix(strings.ToLower(strings.TrimSpace(name)), ":latest")
+	name = strings.TrimSuffix(strings.ToLower(norm.NFC.String(strings.TrimSpace(name))), ":latest")
 	return strings.TrimSuffix(name, ".gguf")
 }
 

@@ -64,7 +64,7 @@ func found(c *Catalog, name string, need serving.Need) string {
 }
 
 func TestWhichModelTakesAName(t *testing.T) {
-	folder := folderOf(t, "a-embed.gguf", "b.gguf", "maker/repo/Chat-Q4.GGUF")
+	folder := folderOf(t, "a-embed.gguf", "b.gguf", "pe\u0301.gguf", "maker/repo/Chat-Q4.GGUF")
 	outside := write(t, filepath.Join(t.TempDir(), "outside.gguf"))
 	plain, withDefault := open(t, config.Command{Folders: []string{folder}}), open(t, config.Command{Folders: []string{folder}, DefaultModel: "chat-q4"})
 	for _, c := range []struct {
@@ -74,6 +74,7 @@ func TestWhichModelTakesAName(t *testing.T) {
 	}{
 		{"b", serving.Generator, "b", "b"},
 		{" CHAT-q4:Latest", serving.Generator, "Chat-Q4", "Chat-Q4"},
+		{"P\u00c9", serving.Generator, "pe\u0301", "pe\u0301"},
 		{"chat-q4.gguf", serving.Generator, "Chat-Q4", "Chat-Q4"},
 		{"maker/repo/Chat-Q4", serving.Generator, "Chat-Q4", "Chat-Q4"},
 		{"", serving.Generator, "b", "Chat-Q4"},

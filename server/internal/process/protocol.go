@@ -15,9 +15,10 @@ import (
 const (
 	// NoticeFile is the worker's descriptor for notices. Standard output has its log, and what engines print.
 	NoticeFile = 3
-	// HandoffHeader carries a serving.Handoff to the worker, and CostTrailer a chat.Cost back.
+	// HandoffHeader carries a serving.Handoff to the worker.
 	HandoffHeader = "Verbatim-Handoff"
-	CostTrailer   = "Verbatim-Cost"
+	// CostTrailer carries a chat.Cost back.
+	CostTrailer = "Verbatim-Cost"
 	// StatsPath is the worker's route for its runtime.Stats.
 	StatsPath = "/worker/stats"
 )
