@@ -79,7 +79,7 @@ func TestADeadWorkerFailsItsRequestsInTheirDialects(t *testing.T) {
 			lines := r.lines(t)
 			mentions(t, lines[len(lines)-1].text("error"), "killed")
 		default:
-			mentions(t, r.refusal(t, http.StatusInternalServerError).text("message"), "killed")
+			mentions(t, r.expect(t, http.StatusInternalServerError).at("error").String(), "killed")
 		}
 	}
 	equal(t, "the next reply", s.chat(t, asking("RESULT")).content(), agentAnswer)
@@ -99,6 +99,8 @@ func TestARequestThatMeetsADeadWorkerIsServed(t *testing.T) {
 	}
 	must(t, os.Remove(s.sockets()[0]))
 	equal(t, "the reply once the socket is deleted", s.chat(t, asking("Hello")).content(), "Hi 😀 你!")
+	must(t, os.Remove(s.sockets()[0]))
+	eventually(t, "probes alone have replaced such a worker", func() bool { return s.get(t, "/health").Status == http.StatusOK })
 }
 
 func TestHealthTellsTheTruth(t *testing.T) {

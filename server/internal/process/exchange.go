@@ -67,16 +67,24 @@ func (p *Process) Send(ctx context.Context, call *serving.Call, done func(served
 	}, nil
 }
 
+// connect stops a worker whose socket a cleaner of temporary files has removed, so that another is started.
+func (p *Process) connect() (*net.UnixConn, error) {
+	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: p.socket, Net: "unix"})
+	if errors.Is(err, fs.ErrNotExist) {
+		p.Stop()
+	}
+	return conn, err
+}
+
 // dial tries again while the socket's backlog is full, or the worker is dying.
 func (p *Process) dial(ctx context.Context) (*net.UnixConn, error) {
 	const pause = 10 * time.Millisecond
 	for deadline := time.Now().Add(exitTimeout); ; {
-		conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: p.socket, Net: "unix"})
+		conn, err := p.connect()
 		switch {
 		case err == nil:
 			return conn, nil
-		case errors.Is(err, fs.ErrNotExist): // a cleaner of temporary files was here
-			p.Stop()
+		case errors.Is(err, fs.ErrNotExist):
 			select {
 			case <-p.gone:
 			case <-ctx.Done():
@@ -177,8 +185,8 @@ func (p *Process) LastStats() runtime.Stats {
 
 // Probe is Stats with no memory, so that it waits for no other caller.
 func (p *Process) Probe(ctx context.Context) (stats runtime.Stats, err error) {
-	transport := &http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-		return new(net.Dialer).DialContext(ctx, "unix", p.socket)
+	transport := &http.Transport{DisableKeepAlives: true, DialContext: func(context.Context, string, string) (net.Conn, error) {
+		return p.connect()
 	}}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://worker"+StatsPath, nil)
 	if err != nil {
