@@ -35,7 +35,7 @@ func answer(c *gin.Context, body wire.Object, respond func() (gin.H, error)) {
 
 func tokenize(c *gin.Context, body wire.Object, service *chat.Service) {
 	text := body.Get("content").Or(body.Get("prompt")).Or(body.Get("content")).Required().Text()
-	markup := !body.Get("parse_special").Present() || body.Get("parse_special").Bool()
+	markup := body.Get("parse_special").BoolOr(true)
 	enclose := body.Get("add_special").Bool()
 	withPieces := body.Get("with_pieces").Bool()
 	answer(c, body, func() (gin.H, error) {
@@ -56,7 +56,7 @@ func piecesOf(service *chat.Service, tokens []chat.Token) []piece {
 	pieces := make([]piece, len(tokens))
 	for i, token := range tokens {
 		raw := service.Piece(token)
-		pieces[i] = (piece{token, raw})
+		pieces[i] = piece{token, raw}
 		if !utf8.ValidString(raw) {
 			pieces[i].Piece = wire.ByteValues(raw)
 		}

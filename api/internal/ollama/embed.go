@@ -52,9 +52,7 @@ func vectorsOf(c *gin.Context, body wire.Object, service *chat.Service, field st
 }
 
 func embed(c *gin.Context, body wire.Object, service *chat.Service) {
-	if prompt := body.Get("prompt"); prompt.Present() && !body.Get("input").Present() {
-		prompt.Failf("belongs to /api/embeddings; this route takes input")
-	}
+	refuseMisplaced(body, "input", "prompt", "belongs to /api/embeddings; this route takes input")
 	options := chat.EmbedOptions{Dimensions: wire.OrZero(body.Get("dimensions").Int(0, math.MaxInt))}
 	if vectors, ok := vectorsOf(c, body, service, "input", options); ok {
 		wire.JSON(c, http.StatusOK, embeddings{
@@ -67,9 +65,7 @@ func embed(c *gin.Context, body wire.Object, service *chat.Service) {
 
 // embedOne serves the older route, whose vector is not normalized.
 func embedOne(c *gin.Context, body wire.Object, service *chat.Service) {
-	if input := body.Get("input"); input.Present() && !body.Get("prompt").Present() {
-		input.Failf("belongs to /api/embed; this route takes a prompt")
-	}
+	refuseMisplaced(body, "prompt", "input", "belongs to /api/embed; this route takes a prompt")
 	body.Get("prompt").Text() // a list is a fault
 	if vectors, ok := vectorsOf(c, body, service, "prompt", chat.EmbedOptions{Raw: true}); ok {
 		vector := []float32{}

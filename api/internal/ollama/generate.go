@@ -32,9 +32,7 @@ var chatRoute = generation{
 		}
 	},
 	isEmpty: func(body wire.Object) bool {
-		if prompt := body.Get("prompt"); prompt.Present() && !body.Get("messages").Present() {
-			prompt.Failf("belongs to /api/generate; this route takes messages")
-		}
+		refuseMisplaced(body, "messages", "prompt", "belongs to /api/generate; this route takes messages")
 		return len(body.Get("messages").List()) == 0
 	},
 	fields: map[string]string{"stop": "options.stop"},
@@ -52,9 +50,7 @@ var generateRoute = generation{
 		}
 	},
 	isEmpty: func(body wire.Object) bool {
-		if messages := body.Get("messages"); messages.Present() && !body.Get("prompt").Present() {
-			messages.Failf("belongs to /api/chat; this route takes a prompt")
-		}
+		refuseMisplaced(body, "prompt", "messages", "belongs to /api/chat; this route takes a prompt")
 		return body.Get("prompt").Text() == "" && body.Get("suffix").Text() == ""
 	},
 	fields: map[string]string{"stop": "options.stop", "messages": "prompt"},

@@ -7,15 +7,20 @@ import (
 	"strings"
 	"time"
 
+	"verbatim/api/internal/openai"
 	"verbatim/api/internal/wire"
 	"verbatim/internal/chat"
 )
 
 // The functions here translate a body. Faults are the body's Err.
 
-// isStreamed is true unless the body says otherwise.
-func isStreamed(body wire.Object) bool {
-	return !body.Get("stream").Present() || body.Get("stream").Bool()
+func isStreamed(body wire.Object) bool { return body.Get("stream").BoolOr(true) }
+
+// refuseMisplaced catches a body that was meant for another route, which would pass for a request to load the model.
+func refuseMisplaced(body wire.Object, field, otherField, hint string) {
+	if other := body.Get(otherField); other.Present() && !body.Get(field).Present() {
+		other.Failf("%s", hint)
+	}
 }
 
 // readStay reads keep_alive: seconds, or a duration such as 5m. A negative one means for ever.
@@ -125,13 +130,7 @@ func readMessage(object wire.Object) chat.Message {
 		message.Name = object.Get("tool_name").Or(object.Get("name")).Text()
 	case "assistant":
 		message.Reasoning = object.Get("thinking").Text()
-		for _, item := range object.Get("tool_calls").List() {
-			call := item.Required().Object()
-			function := call.Get("function").Required().Object()
-			message.Calls = append(message.Calls, chat.Call{
-				ID: call.Get("id").Text(), Name: function.Get("name").Required().Text(), Arguments: wire.Arguments(function.Get("arguments")),
-			})
-		}
+		message.Calls = openai.ReadCalls(object.Get("tool_calls"))
 	default:
 		role.Failf("must be system, user, assistant or tool, not %.40s", role.Raw())
 	}

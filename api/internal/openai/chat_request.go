@@ -13,7 +13,7 @@ import (
 func ReadChat(body wire.Object) *chat.Request {
 	request := &chat.Request{
 		Prefill:    body.Get("continue_final_message").Bool(),
-		SingleCall: body.Get("parallel_tool_calls").Present() && !body.Get("parallel_tool_calls").Bool(),
+		SingleCall: !body.Get("parallel_tool_calls").BoolOr(true),
 		Variables:  wire.Variables(body.Get("chat_template_kwargs")),
 		Thinking:   body.Get("enable_thinking").OptionalBool(),
 		Effort:     body.Get("reasoning_effort").Text(),
@@ -69,10 +69,7 @@ func readMessage(object wire.Object) chat.Message {
 	if reasoning := object.Get("reasoning_content").Or(object.Get("reasoning")); reasoning.IsString() {
 		message.Reasoning = reasoning.Text()
 	}
-	for _, item := range object.Get("tool_calls").List() {
-		call := item.Required().Object()
-		message.Calls = append(message.Calls, readCall(call.Get("id").Text(), call.Get("function").Required().Object()))
-	}
+	message.Calls = ReadCalls(object.Get("tool_calls"))
 	if legacy := object.Get("function_call"); legacy.Present() {
 		message.Calls = append(message.Calls, readCall("", legacy.Object()))
 	}
@@ -96,6 +93,15 @@ func readContent(content wire.Value) (text, reasoning string) {
 		}
 	}
 	return strings.Join(texts, "\n"), strings.Join(thoughts, "\n")
+}
+
+// ReadCalls reads the tool_calls of an earlier message.
+func ReadCalls(v wire.Value) (calls []chat.Call) {
+	for _, item := range v.List() {
+		call := item.Required().Object()
+		calls = append(calls, readCall(call.Get("id").Text(), call.Get("function").Required().Object()))
+	}
+	return calls
 }
 
 func readCall(id string, function wire.Object) chat.Call {

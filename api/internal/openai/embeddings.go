@@ -31,7 +31,7 @@ func embed(c *gin.Context, body wire.Object, service *chat.Service) {
 	}
 	data := make([]gin.H, len(vectors))
 	for i, vector := range vectors {
-		data[i] = (gin.H{"object": "embedding", "index": i, "embedding": vector})
+		data[i] = gin.H{"object": "embedding", "index": i, "embedding": vector}
 		if packed {
 			data[i]["embedding"], _ = binary.Append(nil, binary.LittleEndian, vector) // JSON spells bytes in base64
 		}

@@ -40,7 +40,7 @@ func serve(c *gin.Context, body wire.Object, service *chat.Service) {
 		documents = append(documents, readText(document))
 	}
 	limit := cmp.Or(wire.OrZero(body.Get("top_n").Or(body.Get("top_k")).Int(0, math.MaxInt)), len(documents))
-	withDocuments := !body.Get("return_documents").Present() || body.Get("return_documents").Bool()
+	withDocuments := body.Get("return_documents").BoolOr(true)
 	raw := body.Get("raw_scores").Bool()
 	if err := body.Err(); err != nil {
 		openai.Fail(c, err)

@@ -23,12 +23,11 @@ type request struct {
 func readRequest(body wire.Object) *request {
 	refuseState(body)
 	include := wire.Strings(body.Get("include"))
-	parallel := body.Get("parallel_tool_calls")
 	r := &request{
 		declared:      map[string]declaration{},
 		packReasoning: slices.Contains(include, "reasoning.encrypted_content"),
 		Request: chat.Request{
-			SingleCall: parallel.Present() && !parallel.Bool(),
+			SingleCall: !body.Get("parallel_tool_calls").BoolOr(true),
 			Variables:  wire.Variables(body.Get("chat_template_kwargs")),
 			Thinking:   body.Get("enable_thinking").OptionalBool(),
 			Effort:     body.Get("reasoning").Object().Get("effort").Keyword(),

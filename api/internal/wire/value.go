@@ -121,6 +121,14 @@ func (v Value) Bool() bool {
 	return v.is(err == nil, "true or false") && value
 }
 
+// BoolOr reads a boolean, or returns the fallback if it is absent.
+func (v Value) BoolOr(fallback bool) bool {
+	if !v.Present() {
+		return fallback
+	}
+	return v.Bool()
+}
+
 // OptionalBool reads a boolean, or returns nil.
 func (v Value) OptionalBool() *bool {
 	if !v.Present() {

@@ -94,7 +94,7 @@ func (c *Catalog) newEntry(settings config.Model, otherName string, refusal erro
 // check finds the slips that would otherwise show only at some later request. A model that is there but unfit
 // fails only its own requests, unless all are.
 func (c *Catalog) check() error {
-	entries := *c.offered.Load()
+	entries := c.Known()
 	if len(entries) == 0 {
 		return fmt.Errorf("--models-dir: there is no GGUF model in %s", strings.Join(c.command.Folders, " or "))
 	}
@@ -122,7 +122,9 @@ func (c *Catalog) Known() []*Entry { return *c.offered.Load() }
 
 // List looks at the folders again, and returns the models: those that were named first, in their order.
 func (c *Catalog) List() []*Entry {
-	_ = c.scan() // a folder that has gone holds no models
+	if len(c.command.Folders) > 0 {
+		_ = c.scan() // a folder that has gone holds no models
+	}
 	return c.Known()
 }
 

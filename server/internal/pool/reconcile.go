@@ -61,13 +61,14 @@ func (m *machine) setServing(to state) {
 func (m *machine) bringIn(s *slot) {
 	full := m.MaxLoaded > 0 && len(m.runs) >= m.MaxLoaded
 	cramped := s.lackedRoom && s.departures == m.departures && len(m.runs) > 0
+	victim := m.leastRecentlyUsed()
 	switch {
 	case s.run != nil, slices.ContainsFunc(m.runs, (*run).unsettlesPlans):
 	case !full && !cramped:
 		m.start(s)
 	case slices.ContainsFunc(m.runs, func(r *run) bool { return r.state == stopping }): // room is on its way
-	case m.leastRecentlyUsed() != nil:
-		m.stop(m.leastRecentlyUsed(), "room")
+	case victim != nil:
+		m.stop(victim, "room")
 	default:
 		// Whichever falls idle first will leave. To drain only one could pick the one with the longest reply.
 		m.setServing(draining)
