@@ -82,6 +82,7 @@ func (c *cache) takeStored(m match) (*slot, store.Tier) {
 	}
 	s := c.vacate()
 	c.makeRoom(len(snapshot.Tokens))
+	c.closeHolesFor(len(snapshot.Tokens))
 	c.restore(s, snapshot)
 	if len(s.Tokens) > 0 {
 		c.rewind(s, m.length)
@@ -119,12 +120,14 @@ func (c *cache) evict(s *slot) {
 	c.truncate(s, 0)
 }
 
-// keep puts a copy of a slot into the store, if that can hold it and does not already.
-func (c *cache) keep(s *slot) {
-	if !c.store.Fits(len(s.Tokens)) || c.store.Holds(s.Tokens) {
-		return
+// keep puts a copy of a slot into the store, and reports whether that now holds one.
+func (c *cache) keep(s *slot) bool {
+	if !c.store.Fits(len(s.Tokens)) {
+		return false
 	}
-	if snapshot := c.save(s); snapshot != nil {
-		c.store.Put(snapshot)
+	if c.store.Holds(s.Tokens) {
+		return true
 	}
+	snapshot := c.save(s)
+	return snapshot != nil && c.store.Put(snapshot)
 }

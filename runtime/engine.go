@@ -51,9 +51,15 @@ type Shape struct {
 	Cells     int // tokens that the pool holds
 	Slots     int
 	BatchSize int // the most inputs of one Decode; at least Slots
+	PassSize  int // the inputs of a batch that are computed at once; zero for all
 	Rewind    Rewind
+	// Snapshots is how many drafted tokens a model that never rewinds can drop all the same, right after a batch
+	// that held only that sequence.
+	Snapshots int
 	// SpansPool tells that attention costs as much as the pool's highest used cell, whoever owns the cells.
 	SpansPool bool
+	// OnDevice tells that saving and restoring cross a bus, with one copy for each run of adjacent cells.
+	OnDevice bool
 }
 
 // Rewind tells how far a model can drop the end of a sequence.

@@ -107,7 +107,10 @@ func (e *fakeEngine) Logits(index int) []float32 {
 }
 
 func (e *fakeEngine) Truncate(slot, length int) {
-	e.require(length == 0 || e.shape.Rewind == RewindAnywhere || e.shape.Rewind == RewindLastBatch && length >= e.written[slot], "rewind")
+	inLastBatch := length >= e.written[slot]
+	last := e.batches[max(0, len(e.batches)-1):]
+	inSnapshots := len(last) > 0 && len(last[0]) == len(e.slots[slot])-e.written[slot] && len(last[0]) <= e.shape.Snapshots+1
+	e.require(length == 0 || e.shape.Rewind == RewindAnywhere || inLastBatch && (e.shape.Rewind == RewindLastBatch || inSnapshots), "rewind")
 	e.slots[slot] = e.slots[slot][:length]
 }
 

@@ -93,7 +93,8 @@ func (s *Scheduler) withPrefills(parts []part) []part {
 
 // withDrafts adds the drafts that are expected to pay for the longer batch.
 func (s *Scheduler) withDrafts(parts []part) []part {
-	if !s.config.Speculate || s.cache.Rewind == RewindNever {
+	room := s.draftRoom(len(parts))
+	if room <= 0 {
 		return parts
 	}
 	proposals := make([]draft.Proposal, len(parts))
@@ -101,9 +102,24 @@ func (s *Scheduler) withDrafts(parts []part) []part {
 		forced, _ := p.forced() // a broken constraint fails its sequence when the token is picked
 		proposals[i] = p.drafter.Propose(p.tokens, forced, p.limit-len(p.tokens)-1)
 	}
-	room := min(s.cache.BatchSize, s.cache.free()) - len(parts)
 	for i, count := range s.draftPlanner.Choose(proposals, room) {
 		parts[i].draft = proposals[i].Tokens[:count]
 	}
 	return parts
+}
+
+// draftRoom returns how many drafted tokens can be dropped again after a step of so many decoders. They must fit one
+// pass, since the next may reuse the cells that have left a sliding window.
+func (s *Scheduler) draftRoom(decoders int) int {
+	room := min(cmp.Or(s.cache.PassSize, s.cache.BatchSize), s.cache.free()) - decoders
+	switch {
+	case !s.config.Speculate:
+		return 0
+	case s.cache.Rewind != RewindNever:
+		return room
+	case decoders == 1:
+		return min(room, s.cache.Snapshots)
+	default: // sequences with drafts of different lengths would take a pass each
+		return 0
+	}
 }

@@ -6,7 +6,7 @@ import (
 	"verbatim/runtime/internal/store"
 )
 
-// maxCheckpoints bounds the checkpoints of one slot. The first, usually the system prompt's, is always kept.
+// maxCheckpoints bounds the checkpoints of one slot.
 const maxCheckpoints = 8
 
 // slot is one sequence in the engine's pool. Without an owner it is idle: cache, or empty.
@@ -130,7 +130,7 @@ func (p *pool) checkpoint(s *slot) {
 		return
 	}
 	if len(s.Checkpoints) == maxCheckpoints {
-		s.Checkpoints = slices.Delete(s.Checkpoints, 1, 2)
+		s.dropCheckpoint()
 	}
 	s.Checkpoints = append(s.Checkpoints, store.Checkpoint{Length: len(s.Tokens), State: state})
 }

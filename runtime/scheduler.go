@@ -171,6 +171,7 @@ func (s *Scheduler) step() bool {
 	s.steps++
 	s.reap()
 	s.admit()
+	s.cache.trimCheckpoints(s.config.Cache.RAMBytes)
 	s.publish()
 	s.cache.store.SetBusy(len(s.running) > 0)
 	if len(s.running) == 0 {

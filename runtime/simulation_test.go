@@ -23,6 +23,7 @@ func TestSimulation(t *testing.T) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			shape := Shape{Cells: 300 + random.IntN(500), Slots: 1 + random.IntN(5), BatchSize: 8 + random.IntN(90), Rewind: Rewind(seed % 3), SpansPool: seed%2 == 0}
+			shape.OnDevice, shape.Snapshots = seed >= 12, int(seed%4)
 			cache := CacheConfig{RAMBytes: []int64{0, 4 << 10, 1 << 20}[random.IntN(3)], TokenBytes: 8}
 			s := &simulation{bench: newBench(t, shape, Config{MaxQueue: 12, Speculate: seed%5 > 0, Cache: cache}), random: random}
 			if seed%4 == 3 {

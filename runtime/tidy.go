@@ -9,6 +9,8 @@ const (
 	// out and back in compactCost times.
 	parkCost    = 12
 	compactCost = 32
+	// deviceFactor is how much dearer moving is on a GPU, whose bus is far slower than its memory. It is an estimate.
+	deviceFactor = 8
 )
 
 // tidy keeps running sequences from paying for cells that are not theirs, on an engine whose attention spans
@@ -36,11 +38,15 @@ func (c *cache) tidy(rows int) {
 		return
 	}
 	c.wastedAttention += waste * rows
+	factor := 1
+	if c.OnDevice {
+		factor = deviceFactor
+	}
 	switch {
-	case idle > 0 && c.wastedAttention >= parkCost*idle:
+	case idle > 0 && c.wastedAttention >= factor*parkCost*idle:
 		c.parkIdle()
 		c.wastedAttention = 0
-	case idle == 0 && c.wastedAttention >= compactCost*running:
+	case idle == 0 && c.wastedAttention >= factor*compactCost*running:
 		c.compact()
 		c.wastedAttention = 0
 	}
@@ -51,10 +57,35 @@ func roundUp(n, step int) int { return (n + step - 1) / step * step }
 // parkIdle moves idle slots to the store. One that the store cannot hold stays, since prefilling it again costs more.
 func (c *cache) parkIdle() {
 	for _, s := range c.slots {
-		if s.idle() && c.store.Fits(len(s.Tokens)) {
-			c.evict(s)
+		if s.idle() && c.keep(s) {
+			c.truncate(s, 0)
 		}
 	}
+}
+
+// closeHolesFor lets a sequence of so many tokens be restored into one run of cells. Otherwise a GPU gets a copy for
+// each of its cells; compacting takes one for each run of the sequences that are there.
+func (c *cache) closeHolesFor(tokens int) {
+	if !c.OnDevice || c.used == c.span {
+		return
+	}
+	held, runs := 0, 0
+	for _, s := range c.slots {
+		held += len(s.Tokens) // after compacting they share no cells
+		runs += countRuns(s.cells)
+	}
+	if runs < tokens && held+tokens <= c.Cells {
+		c.compact()
+	}
+}
+
+func countRuns(cells []int32) (runs int) {
+	for i, cell := range cells {
+		if i == 0 || cell != cells[i-1]+1 {
+			runs++
+		}
+	}
+	return runs
 }
 
 // compact moves all slots to the bottom of the pool. A slot that the engine fails to move is prefilled again.

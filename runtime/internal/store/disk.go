@@ -76,7 +76,7 @@ func (s *Store) writeAll() {
 
 // canWait reports whether writing an entry can be left for a time when it takes no core from the engine.
 func (s *Store) canWait(e *Entry) bool {
-	return s.busy.Load() && s.ramBytes <= s.config.RAMBytes && time.Now().Before(e.due)
+	return s.busy.Load() && s.ramBytes <= s.ramBudget() && time.Now().Before(e.due)
 }
 
 // wakeWriter is for callers that do not hold the lock.

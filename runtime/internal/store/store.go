@@ -61,6 +61,7 @@ type Store struct {
 	mu        sync.Mutex
 	entries   []*Entry // least recently used first
 	ramBytes  int64
+	reserved  int64 // of the RAM budget, for what the pool holds
 	diskBytes int64
 	fetch     *fetch
 }
@@ -75,7 +76,7 @@ func Open(config Config, rewinds bool, log *slog.Logger, fetched func()) (*Store
 	return s, s.openDisk(log, fetched)
 }
 
-// Fits reports whether a sequence of so many tokens can be stored.
+// Fits estimates whether a sequence of so many tokens can be stored, before the cost of saving it.
 func (s *Store) Fits(tokens int) bool {
 	size := max(1, int64(tokens)*s.config.TokenBytes)
 	return size <= s.config.RAMBytes || s.disk != nil && size <= s.config.DiskBytes
@@ -106,8 +107,19 @@ func (s *Store) Holds(tokens []int32) bool {
 	return true
 }
 
-// Put stores a snapshot in place of the earlier turns of its conversation.
-func (s *Store) Put(snapshot *Snapshot) {
+// Reserve takes so many bytes off the RAM budget, in place of the last call's.
+func (s *Store) Reserve(bytes int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.reserved = bytes
+	s.shrinkRAM()
+}
+
+func (s *Store) ramBudget() int64 { return max(0, s.config.RAMBytes-s.reserved) }
+
+// Put stores a snapshot in place of the earlier turns of its conversation. One that is too large for every tier
+// changes nothing, and Put returns false.
+func (s *Store) Put(snapshot *Snapshot) bool {
 	e := &Entry{Prefix: snapshot.Prefix, snapshot: snapshot, unwritten: s.disk != nil && snapshot.size() <= s.config.DiskBytes}
 	e.Checkpoints = nil
 	e.due = time.Now().Add(patience)
@@ -116,6 +128,9 @@ func (s *Store) Put(snapshot *Snapshot) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if !e.unwritten && snapshot.size() > s.ramBudget() {
+		return false
+	}
 	for _, old := range slices.Clone(s.entries) {
 		if old.ContinuedBy(CommonLength(old.Tokens, e.Tokens)) {
 			s.remove(old)
@@ -130,6 +145,7 @@ func (s *Store) Put(snapshot *Snapshot) {
 	if s.disk != nil {
 		s.disk.changed.Broadcast()
 	}
+	return true
 }
 
 // Fetch returns an entry's snapshot. If that is on disk it starts reading and returns nil; an entry that turns
@@ -168,17 +184,30 @@ func (s *Store) touch(e *Entry) {
 	}
 }
 
-// shrinkRAM drops the least recently used snapshots until the rest fit.
+// shrinkRAM drops the least recently used snapshots until the rest fit. One that exceeds the whole budget is only
+// on its way to the disk, and nothing makes room for it.
 func (s *Store) shrinkRAM() {
-	if s.ramBytes <= s.config.RAMBytes {
+	budget := s.ramBudget()
+	if s.ramBytes <= budget {
 		return
 	}
-	entries := slices.Clone(s.entries)
+	entries := slices.DeleteFunc(slices.Clone(s.entries), func(e *Entry) bool { return e.snapshot == nil })
+	var staying int64
+	for _, e := range entries {
+		if size := e.snapshot.size(); size <= budget {
+			staying += size
+		}
+	}
 	for i, e := range entries {
-		excess := s.ramBytes - s.config.RAMBytes
-		mayWait := e.unwritten && (excess <= maxUnwritten || i == len(entries)-1)
-		if e.snapshot != nil && excess > 0 && !mayWait {
+		size := e.snapshot.size()
+		mayWait := e.unwritten && (s.ramBytes-budget <= maxUnwritten || i == len(entries)-1)
+		switch {
+		case mayWait:
+		case size > budget:
 			s.dropFromRAM(e)
+		case staying > budget:
+			s.dropFromRAM(e)
+			staying -= size
 		}
 	}
 }

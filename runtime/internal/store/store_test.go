@@ -202,3 +202,14 @@ func TestWritingWaitsForTheEngineToRest(t *testing.T) {
 		})
 	}
 }
+
+func TestAnOversizedSnapshotDisplacesNothing(t *testing.T) {
+	for name, dir := range map[string]string{"RAM alone": "", "on its way to the disk": t.TempDir()} {
+		f := open(t, Config{RAMBytes: 2500, Dir: dir, DiskBytes: 1 << 20})
+		a, b, huge := conversation(1, 4, 1000), conversation(2, 4, 1000), conversation(3, 4, 5000)
+		f.put(a, b, huge)
+		if ram, _ := f.Usage(); ram != a.size()+b.size() || f.has(huge) != (dir != "") {
+			t.Errorf("%s: RAM holds %d bytes, and the large one is stored: %t", name, ram, f.has(huge))
+		}
+	}
+}
