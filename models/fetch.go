@@ -1,6 +1,7 @@
 package models
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -25,19 +26,25 @@ var ErrUnavailable = hub.ErrUnavailable
 // model needs no request. Several processes may fetch at once, and a cancelled download resumes at the
 // next call. Progress, which may be nil, gets a bar if it is a terminal and plain lines otherwise.
 func Fetch(ctx context.Context, ref string, progress io.Writer) (path string, err error) {
+	return FetchIf(ctx, ref, progress, nil)
+}
+
+// FetchIf is Fetch, but before it downloads a GGUF model it reads the architecture from the file's first bytes, and
+// gives up with any error that usable returns for that.
+func FetchIf(ctx context.Context, ref string, progress io.Writer, usable func(architecture string) error) (path string, err error) {
 	client, err := hub.FromEnvironment(progress)
 	if err != nil {
 		return "", err
 	}
-	return fetch(ctx, client, ref)
+	return fetch(ctx, client, ref, usable)
 }
 
-func fetch(ctx context.Context, client *hub.Client, text string) (string, error) {
+func fetch(ctx context.Context, client *hub.Client, text string, usable func(string) error) (string, error) {
 	ref, err := parseReference(text)
 	if err != nil {
 		return "", err
 	}
-	file, err := fetcher{ref, client.Progress}.fetch(ctx, client.Repo(ref.repo))
+	file, err := fetcher{ref, client.Progress, usable}.fetch(ctx, client.Repo(ref.repo))
 	if err != nil {
 		return "", fmt.Errorf("model %s: %w", ref.repo, err)
 	}
@@ -47,6 +54,7 @@ func fetch(ctx context.Context, client *hub.Client, text string) (string, error)
 type fetcher struct {
 	reference
 	progress io.Writer
+	usable   func(architecture string) error // may be nil
 }
 
 func (f fetcher) fetch(ctx context.Context, repo *hub.Repo) (string, error) {
@@ -127,12 +135,30 @@ func (f fetcher) download(ctx context.Context, snapshot *hub.Snapshot) (string, 
 			return "", fmt.Errorf("the repository lacks the part %q", part)
 		}
 	}
+	if err := f.checkArchitecture(ctx, snapshot, parts[0]); err != nil {
+		return "", err
+	}
 	for _, part := range parts {
 		if _, err := snapshot.Download(ctx, part); err != nil {
 			return "", err
 		}
 	}
 	return snapshot.Path(parts[0]), nil
+}
+
+func (f fetcher) checkArchitecture(ctx context.Context, snapshot *hub.Snapshot, file string) error {
+	const enough = 1 << 20
+	if f.usable == nil {
+		return nil
+	}
+	start, err := snapshot.Start(ctx, file, enough)
+	if err != nil {
+		return err
+	}
+	if architecture := gguf.ReadArchitecture(bytes.NewReader(start)); architecture != "" {
+		return f.usable(architecture)
+	}
+	return nil
 }
 
 func (f fetcher) convert(ctx context.Context, snapshot *hub.Snapshot) (string, error) {

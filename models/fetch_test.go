@@ -45,7 +45,7 @@ func TestFetchFillsTheStandardCache(t *testing.T) {
 	m.commit = strings.Repeat("b", 40)
 	wantContent(t, m.mustFetch(t, ":q8_0"), []byte("eight"))
 	m.mustBeCached(t, ":Q4_K_M", path)
-	if got, err := fetch(t.Context(), m.client, "OWNER/Repo"); got != path {
+	if got, err := fetch(t.Context(), m.client, "OWNER/Repo", nil); got != path {
 		t.Errorf("in another case: got %s, %v", got, err)
 	}
 }
@@ -152,7 +152,7 @@ func TestCancelledFetchKeepsItsBytes(t *testing.T) {
 		}
 		return true
 	}
-	if _, err := fetch(ctx, m.client, mockRepo); !errors.Is(err, context.Canceled) || errors.Is(err, ErrUnavailable) {
+	if _, err := fetch(ctx, m.client, mockRepo, nil); !errors.Is(err, context.Canceled) || errors.Is(err, ErrUnavailable) {
 		t.Errorf("got %v", err)
 	}
 	wantContent(t, m.cachePath("blobs", checksum(mockWeights)+".incomplete"), mockWeights[:1000])
@@ -172,7 +172,7 @@ func TestFetchDiscardsWrongBytes(t *testing.T) {
 }
 
 func TestUnavailableHub(t *testing.T) {
-	for status, requests := range map[int]int{200: 1, 401: 1, 403: 1, 404: 1, 429: 5, 503: 5, 0: 5} {
+	for status, requests := range map[int]int{200: 1, 401: 1, 403: 1, 404: 1, 429: 8, 503: 8, 0: 8} {
 		m := newSimpleHub(t)
 		m.api = func(w http.ResponseWriter, _ *http.Request) bool {
 			if status == 0 {
@@ -259,5 +259,48 @@ func TestProgressIsPlainLines(t *testing.T) {
 	m.mustFetch(t, "")
 	if m.count(mockFile, "(5 MB)\n") != 1 || m.count(": 100%\n") != 1 || m.count("%") > 10 || m.count("\r") > 0 {
 		t.Errorf("log: %q", m.log)
+	}
+}
+
+func TestAnUnusableArchitectureIsNotDownloaded(t *testing.T) {
+	m := newMockHub(t, files{"m-Q8_0.gguf": append(encodeModel(t, fields{"general.architecture": "future"}, "a"), make([]byte, 3<<20)...)})
+	_, err := fetch(t.Context(), m.client, mockRepo, func(architecture string) error { return errors.New("no " + architecture) })
+	wantError(t, err, "no future")
+	if blobs, _ := os.ReadDir(m.cachePath("blobs")); m.count("storage GET") != 1 || m.count("storage GET", "bytes=0-1048575") != 1 || len(blobs) > 0 {
+		t.Errorf("the cache has %v, after %q", blobs, m.log)
+	}
+	if _, err := fetch(t.Context(), m.client, mockRepo, func(string) error { return nil }); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestTheFirstRequestHasARange(t *testing.T) {
+	m := newMockHub(t, files{"m-Q8_0.gguf": encodeModel(t, nil, "a")})
+	m.storage = func(w http.ResponseWriter, r *http.Request) bool {
+		if r.Header.Get("Range") == "" {
+			http.Error(w, "too large", http.StatusBadRequest)
+		}
+		return r.Header.Get("Range") == ""
+	}
+	m.mustFetch(t, "")
+}
+
+func TestARateLimitIsWaitedOut(t *testing.T) {
+	m := newMockHub(t, files{"m-Q8_0.gguf": encodeModel(t, nil, "a")})
+	m.api = func(w http.ResponseWriter, _ *http.Request) bool {
+		w.Header().Set("RateLimit", `"api";r=0;t=240`)
+		w.WriteHeader(http.StatusTooManyRequests)
+		return true
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	go func() {
+		for m.count("Trying again in 4m0s") == 0 && ctx.Err() == nil {
+			time.Sleep(time.Millisecond)
+		}
+		cancel()
+	}()
+	defer cancel()
+	if _, err := fetch(ctx, m.client, mockRepo, nil); !errors.Is(err, context.Canceled) || m.count("api GET") != 1 {
+		t.Errorf("got %v after %q", err, m.log)
 	}
 }

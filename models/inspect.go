@@ -48,6 +48,7 @@ type Info struct {
 	ChatTemplate       string
 	ToolTemplate       string  // the template for requests with tools, where the model has a separate one
 	ControlTokens      []int32 // ascending ids that the file types as control or unknown
+	SuppressedTokens   []int32 // ids that the model must never write
 	Sampling           Sampling
 	Parameters         int64
 	Quantization       string // such as Q4_K_M
@@ -58,13 +59,14 @@ type Info struct {
 	Layers                []Layer
 	OutputBytes           int64 // of the matrix that gives the logits
 	Width, VocabularySize int
+	Experts               int // of each layer of a mixture
 }
 
 // Layer gives the sizes of one block of a model.
 type Layer struct {
 	WeightBytes        int64
 	ExpertBytes        int64 // the part of WeightBytes that belongs to a mixture's experts
-	CacheBytesPerToken int64 // at f16
+	CacheBytesPerToken int64 // at f16; zero if it is recurrent, or reads another layer's cache
 	Window             int   // the tokens that it attends to, or zero for all
 }
 
@@ -154,23 +156,32 @@ func describe(parts []*gguf.File) (*Info, error) {
 		return nil, fmt.Errorf("is corrupt: %w", err)
 	}
 	return &Info{
-		Name:           meta.Text("general.name"),
-		Architecture:   shape.architecture,
-		ContextLength:  int(shape.number("context_length", 0)),
-		Kind:           shape.kind(tensors),
-		ChatTemplate:   meta.Text("tokenizer.chat_template"),
-		ToolTemplate:   meta.Text("tokenizer.chat_template.tool_use"),
-		ControlTokens:  controlTokens(meta),
-		Sampling:       readSampling(meta),
-		Parameters:     countParameters(parts),
-		Quantization:   gguf.Quantization(meta, bytesByType(parts)),
-		WeightBytes:    weightBytes,
-		BytesByType:    bytesByType(parts),
-		Layers:         shape.layers(tensors),
-		OutputBytes:    cmp.Or(tensors["output.weight"], tensors["token_embd.weight"]),
-		Width:          int(shape.number("embedding_length", 0)),
-		VocabularySize: meta["tokenizer.ggml.tokens"].Len,
+		Name:             meta.Text("general.name"),
+		Architecture:     shape.architecture,
+		ContextLength:    int(shape.number("context_length", 0)),
+		Kind:             shape.kind(tensors),
+		ChatTemplate:     meta.Text("tokenizer.chat_template"),
+		ToolTemplate:     meta.Text("tokenizer.chat_template.tool_use"),
+		ControlTokens:    controlTokens(meta),
+		SuppressedTokens: suppressedTokens(meta),
+		Experts:          int(shape.number("expert_count", 0)),
+		Sampling:         readSampling(meta),
+		Parameters:       countParameters(parts),
+		Quantization:     gguf.Quantization(meta, bytesByType(parts)),
+		WeightBytes:      weightBytes,
+		BytesByType:      bytesByType(parts),
+		Layers:           shape.layers(tensors),
+		OutputBytes:      cmp.Or(tensors["output.weight"], tensors["token_embd.weight"]),
+		Width:            int(shape.number("embedding_length", 0)),
+		VocabularySize:   meta["tokenizer.ggml.tokens"].Len,
 	}, nil
+}
+
+func suppressedTokens(meta gguf.Metadata) (tokens []int32) {
+	for _, token := range meta["tokenizer.ggml.suppress_tokens"].EachInt {
+		tokens = append(tokens, int32(token))
+	}
+	return tokens
 }
 
 func listTensors(parts []*gguf.File) (sizes map[string]int64, size int64, err error) {

@@ -257,3 +257,48 @@ func BenchmarkInspect(b *testing.B) {
 		mustInspect(b, path)
 	}
 }
+
+// The sizes are those of Gemma 4 26B-A4B, whose cache grows by 20 KiB a token.
+func TestLayersDifferInTheirCaches(t *testing.T) {
+	windows := slices.Repeat([]bool{true, true, true, true, true, false}, 5)
+	gemma := fields{
+		"general.architecture": "gemma4", "llama.block_count": uint32(30), "llama.attention.head_count": uint32(16),
+		"llama.attention.head_count_kv":  slices.Repeat([]int32{8, 8, 8, 8, 8, 2}, 5),
+		"llama.attention.sliding_window": uint32(1024), "llama.attention.sliding_window_pattern": windows,
+		"llama.attention.key_length": uint32(512), "llama.attention.key_length_swa": uint32(256),
+		"llama.attention.value_length": uint32(512), "llama.attention.value_length_swa": uint32(256),
+	}
+	for sharing, want := range map[uint32][2]int64{0: {20 << 10, 200 << 10}, 12: {12 << 10, 120 << 10}} {
+		gemma["llama.attention.shared_kv_layers"] = sharing
+		var got [2]int64 // of the layers without a window, and with one
+		for _, layer := range mustInspect(t, tempModel(t, encodeModel(t, gemma, "a"))).Layers {
+			got[layer.Window/1024] += layer.CacheBytesPerToken
+		}
+		if got != want {
+			t.Errorf("with %d sharing layers a token takes %v bytes, want %v", sharing, got, want)
+		}
+	}
+}
+
+func TestWhatNewerEnginesLoadIsNotCorrupt(t *testing.T) {
+	for name, changes := range map[string]fields{
+		"many experts":           {"llama.expert_count": uint32(896), "llama.expert_used_count": uint32(16)},
+		"experts for each layer": {"llama.expert_count": uint32(8), "llama.expert_used_count": []int32{0, 2, 4, 2}},
+		"a new recurrent model": {
+			"general.architecture": "mamba9", "llama.ssm.state_size": uint32(16),
+			"llama.attention.head_count": uint32(0), "llama.attention.head_count_kv": nil,
+		},
+	} {
+		if _, err := Inspect(tempModel(t, encodeModel(t, changes, "a"))); err != nil {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+	for _, name := range []string{"first", "last"} {
+		data := encodeModel(t, nil, "first", "last")
+		const rankAndShape, f8 = 4 + 2*8, 43
+		data[bytes.Index(data, []byte(name))+len(name)+rankAndShape] = f8
+		if sizes := mustInspect(t, tempModel(t, data)).BytesByType; sizes["F8_E4M3"] != 16*34 {
+			t.Errorf("with the %s tensor of a new type: got %v", name, sizes)
+		}
+	}
+}

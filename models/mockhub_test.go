@@ -107,7 +107,7 @@ func (m *mockHub) count(words ...string) (n int) {
 }
 
 func (m *mockHub) fetch(t *testing.T, suffix string) (string, error) {
-	return fetch(t.Context(), m.client, mockRepo+suffix)
+	return fetch(t.Context(), m.client, mockRepo+suffix, nil)
 }
 
 func (m *mockHub) mustFetch(t *testing.T, suffix string) string {

@@ -19,11 +19,24 @@ var (
 	quantName = regexp.MustCompile(`(?i)[-._/]((?:UD-)?(?:[IT]?Q\d(?:_(?:\d|K|X{0,2}[SML]|NL))*|BF16|FP?16|FP?32|[MN][XV]FP4))(?:\b|_)`)
 )
 
-// preferredQuants runs from the usual choice up in quality, then down, then to unquantized weights.
-var preferredQuants = []string{
-	"Q4_K_M", "Q4_K_XL", "Q4_K_S", "Q4_K", "IQ4_NL", "IQ4_XS", "Q4_0", "MXFP4", "Q4_1", "Q5_K_M", "Q5_K_S", "Q5_0", "Q6_K",
-	"Q8_0", "Q3_K_L", "Q3_K_M", "IQ3_M", "Q3_K_S", "Q2_K", "F16", "BF16", "F32",
-}
+var (
+	// companion matches the files that see for a model, or draft tokens for it.
+	companion = regexp.MustCompile(`(?i)mmproj[^/]*$|(^|/)(mtp|eagle3|dflash|dspark)[-_.][^/]*$`)
+	// mayDraft matches those too, but also whole models that include such a part. They come last.
+	mayDraft = regexp.MustCompile(`(?i)(^|[-_./])(mtp|eagle3|dflash|dspark)[-_./]`)
+)
+
+// preferredQuants runs from the usual choice up in quality, then down. Any other quantization comes next, and
+// then unquantized weights.
+var (
+	preferredQuants = []string{
+		"Q4_K_M", "Q4_K_XL", "Q4_K_L", "Q4_K_S", "Q4_K", "IQ4_NL", "IQ4_XS", "Q4_0", "MXFP4", "NVFP4", "Q4_1",
+		"Q5_K_M", "Q5_K_XL", "Q5_K_L", "Q5_K_S", "Q5_K", "Q5_0", "Q5_1", "Q6_K", "Q6_K_L", "Q6_K_XL", "Q8_0", "Q8_K_XL",
+		"Q3_K_XL", "Q3_K_L", "Q3_K_M", "Q3_K", "IQ3_M", "Q3_K_S", "IQ3_S", "IQ3_XS", "IQ3_XXS",
+		"Q2_K_XL", "Q2_K_L", "Q2_K", "Q2_K_S", "IQ2_M", "IQ2_S", "IQ2_XS", "IQ2_XXS", "IQ1_M", "IQ1_S",
+	}
+	unquantized = []string{"F16", "BF16", "F32", ""}
+)
 
 // reference is a repository and the quantization or file wanted from it, if any.
 type reference struct{ repo, want string }
@@ -68,7 +81,7 @@ func variants(files []string) []variant {
 	seen := map[string]bool{}
 	for _, file := range files {
 		base := strings.ToLower(path.Base(file))
-		if seen[file] || path.Ext(base) != ".gguf" || strings.Contains(base, "mmproj") {
+		if seen[file] || path.Ext(base) != ".gguf" || companion.MatchString(file) {
 			continue
 		}
 		v := variant{parts: gguf.Parts(file)}
@@ -83,16 +96,18 @@ func variants(files []string) []variant {
 		}
 	}
 	slices.SortFunc(all, func(a, b variant) int {
-		return cmp.Or(a.rank()-b.rank(), len(a.parts[0])-len(b.parts[0]), cmp.Compare(a.parts[0], b.parts[0]))
+		return cmp.Or(a.doubt()-b.doubt(), a.rank()-b.rank(), len(a.parts[0])-len(b.parts[0]), cmp.Compare(a.parts[0], b.parts[0]))
 	})
 	return all
 }
+
+func (v variant) doubt() int { return len(mayDraft.FindAllString(v.parts[0], 1)) }
 
 func (v variant) rank() int {
 	if i := slices.IndexFunc(preferredQuants, v.resembles); i >= 0 {
 		return i
 	}
-	return len(preferredQuants)
+	return len(preferredQuants) + 1 + slices.IndexFunc(unquantized, v.resembles)
 }
 
 var quantSpelling = strings.NewReplacer("_", "", "-", "", "FP16", "F16", "FP32", "F32")

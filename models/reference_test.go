@@ -44,3 +44,17 @@ func TestChoose(t *testing.T) {
 		t.Errorf("without Q4_K_M: got %q", parts)
 	}
 }
+
+func TestTheDefaultIsAWholeQuantizedModel(t *testing.T) {
+	for want, others := range map[string][]string{
+		"model-Q8_0.gguf":       {"mtp-m-Q4_K_M.gguf", "eagle3-m-Q4_K_M.gguf", "DFlash-m-Q4_0.gguf", "d/dspark-m-Q4_K_M.gguf", "MTP/m-Q4_0.gguf", "m-Q4_0-MTP.gguf"},
+		"m-MTP-Q4_K_M.gguf":     {"m-MTP-Q8_0.gguf", "mtp-m-Q4_K_M.gguf"},
+		"m-UD-Q3_K_XL.gguf":     {"m-BF16.gguf", "m-Q3_K_M.gguf", "m-UD-IQ2_M.gguf"},
+		"m-UD-IQ2_XXS.gguf":     {"m-BF16.gguf", "m-F16.gguf", "m-IQ1_S.gguf"},
+		"model-with-TQ2_0.gguf": {"m-BF16.gguf", "m.gguf"},
+	} {
+		if parts, err := choose(variants(append(others, want)), ""); err != nil || parts[0] != want {
+			t.Errorf("got %q, %v; want %s", parts, err, want)
+		}
+	}
+}

@@ -6,16 +6,14 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
-	"strings"
 
 	"verbatim/internal/gguf"
 )
 
-// The engine's own limits on layers and experts, and bounds far above any real model for the rest.
+// The engine's own limit on layers, and bounds far above any real model for the rest.
 const (
 	maxLayers  = 512
-	maxExperts = 512
+	maxExperts = 1 << 16
 	maxHeads   = 1 << 12
 	maxWidth   = 1 << 20
 )
@@ -28,7 +26,7 @@ const (
 
 var (
 	recurrentArchitectures = []string{"mamba", "mamba2", "rwkv6", "rwkv6qwen2", "rwkv7", "arwkv7"}
-	// Files give the size of a sliding window, but only the engine knows which layers have one.
+	// Older files give the size of a sliding window, but not which layers have one.
 	fullAttentionEvery   = map[string]int{"gemma2": 2, "gemma3": 6, "gemma3n": 5, "cohere2": 4, "olmo2": 4, "gpt-oss": 2}
 	encoderArchitectures = []string{
 		"bert", "jina-bert-v2", "jina-bert-v3", "nomic-bert", "nomic-bert-moe", "neo-bert", "modern-bert",
@@ -68,8 +66,13 @@ func (s shape) heads() (query, keyValue []int64) {
 	return query, s.perLayer("attention.head_count_kv", query)
 }
 
-func (s shape) recurrent() bool { return slices.Contains(recurrentArchitectures, s.architecture) }
-func (s shape) encoder() bool   { return slices.Contains(encoderArchitectures, s.architecture) }
+// recurrent reports whether the model has a state and no attention.
+func (s shape) recurrent() bool {
+	query, _ := s.heads()
+	return slices.Contains(recurrentArchitectures, s.architecture) || s.number("ssm.state_size", 0) > 0 && cmp.Or(query...) == 0
+}
+
+func (s shape) encoder() bool { return slices.Contains(encoderArchitectures, s.architecture) }
 
 func (s shape) kind(tensors map[string]int64) Kind {
 	pooling := s.number("pooling_type", poolingNone)
@@ -88,10 +91,9 @@ func (s shape) layers(tensors map[string]int64) []Layer {
 	const bytesPerValue = 2
 	layers := make([]Layer, s.number("block_count", 0))
 	for name, size := range tensors {
-		number, part, _ := strings.Cut(strings.TrimPrefix(name, "blk."), ".")
-		if i, err := strconv.Atoi(number); err == nil && i >= 0 && i < len(layers) {
+		if i, isExpert := gguf.LayerOf(name); i >= 0 && i < len(layers) {
 			layers[i].WeightBytes += size
-			if strings.Contains(part, "exps.") {
+			if isExpert {
 				layers[i].ExpertBytes += size
 			}
 		}
@@ -99,23 +101,43 @@ func (s shape) layers(tensors map[string]int64) []Layer {
 	if len(layers) == 0 || s.recurrent() || s.encoder() {
 		return layers
 	}
-	width := s.headWidth("key") + s.headWidth("value")
-	// Most hybrids give a recurrent layer no heads; some instead attend in every nth layer.
+	// The last layers may read the caches of earlier ones, or serve only to predict further tokens.
+	caching := int64(len(layers)) - s.number("attention.shared_kv_layers", 0) - s.number("nextn_predict_layers", 0)
+	_, keyValue := s.heads()
+	for layer, heads := range keyValue {
+		key, value := s.headWidth("key"), s.headWidth("value")
+		if s.hasWindow(layer) {
+			layers[layer].Window = int(min(max(s.number("attention.sliding_window", 0), 0), math.MaxInt32))
+			key = s.number("attention.key_length_swa", key)
+			value = s.number("attention.value_length_swa", value)
+		}
+		if s.attends(layer) && int64(layer) < caching {
+			layers[layer].CacheBytesPerToken = heads * (key + value) * bytesPerValue
+		}
+	}
+	return layers
+}
+
+// attends is for the hybrids that give their recurrent layers heads too.
+func (s shape) attends(layer int) bool {
+	if recurrent := s.meta[s.key("attention.recurrent_layers")].Ints(); layer < len(recurrent) {
+		return recurrent[layer] == 0
+	}
 	interval := int64(1)
 	if s.architecture == "qwen3next" {
 		interval = 4
 	}
-	interval = s.number("full_attention_interval", interval)
-	_, keyValue := s.heads()
-	for layer, heads := range keyValue {
-		if int64(layer+1)%interval == 0 {
-			layers[layer].CacheBytesPerToken = heads * width * bytesPerValue
-		}
-		if period := fullAttentionEvery[s.architecture]; period > 0 && (layer+1)%period != 0 {
-			layers[layer].Window = int(min(max(s.number("attention.sliding_window", 0), 0), math.MaxInt32))
-		}
+	return int64(layer+1)%s.number("full_attention_interval", interval) == 0
+}
+
+// hasWindow reads a pattern that is a mark for each layer, or a period whose last layer attends to everything.
+func (s shape) hasWindow(layer int) bool {
+	if pattern := s.meta[s.key("attention.sliding_window_pattern")]; pattern.IsArray {
+		marks := pattern.Ints()
+		return layer < len(marks) && marks[layer] != 0
 	}
-	return layers
+	period := s.number("attention.sliding_window_pattern", int64(fullAttentionEvery[s.architecture]))
+	return period > 0 && int64(layer+1)%period != 0
 }
 
 // check refuses values on which the engine would abort. What it reports itself, such as an unknown
@@ -130,6 +152,8 @@ func (s shape) check() error {
 		{"embedding_length", 1, maxWidth},
 		{"attention.key_length", 0, maxWidth},
 		{"attention.value_length", 0, maxWidth},
+		{"attention.key_length_swa", 0, maxWidth},
+		{"attention.value_length_swa", 0, maxWidth},
 		{"expert_count", 0, maxExperts},
 		{"full_attention_interval", 1, maxLayers},
 		{"pooling_type", -1, poolingRank},
@@ -186,7 +210,12 @@ func (s shape) headWidth(of string) int64 {
 
 func (s shape) checkExperts() error {
 	experts := s.number("expert_count", 0)
-	used := s.number("expert_used_count", 0)
+	var used int64 // the most of any layer
+	for _, n := range s.meta[s.key("expert_used_count")].EachInt {
+		if n < 0 || used >= 0 && n > used {
+			used = n
+		}
+	}
 	if used < 0 || used > experts || experts > 0 && used == 0 {
 		return fmt.Errorf("it uses %d of %d experts", used, experts)
 	}

@@ -6,6 +6,7 @@ package gguf
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -14,6 +15,8 @@ import (
 	"math/bits"
 	"os"
 	"slices"
+	"strconv"
+	"strings"
 
 	parser "github.com/gpustack/gguf-parser-go"
 )
@@ -73,6 +76,24 @@ func Read(path string) (*File, error) {
 		return nil, err
 	}
 	return r.file()
+}
+
+// ReadArchitecture reads the start of a file only as far as the name of its architecture, which writers put first.
+// It returns "" if the name is not there.
+func ReadArchitecture(start io.Reader) string {
+	r := &reader{in: bufio.NewReader(start), size: maxHeaderBytes}
+	if string(r.bytes(uint64(len(magic)))) != magic {
+		return ""
+	}
+	r.uint(4) // the version
+	r.uint(8) // the number of tensors
+	for fields := r.uint(8); fields > 0 && r.err == nil; fields-- {
+		key := r.string()
+		if value := r.value(key); key == "general.architecture" && r.err == nil {
+			return Metadata{key: value}.Text(key)
+		}
+	}
+	return ""
 }
 
 type missingError struct{}
@@ -226,8 +247,12 @@ func (r *reader) tensor() TensorInfo {
 	t.offset = r.uint(8)
 	switch trait, _ := kind.Trait(); {
 	case r.err != nil:
+	case trait.BlockSize == 0 && kind > lastKnownType && kind <= lastPlausibleType:
+		t.Type = cmp.Or(newerTypes[kind], fmt.Sprint("type ", uint32(kind)))
+		t.Weights = int64(weights)
+		t.Bytes = unknownSize
 	case trait.BlockSize == 0:
-		r.err = fmt.Errorf("is corrupt or needs another engine: tensor %.80q has the unknown type %d", t.Name, uint32(kind))
+		r.corrupt("tensor %.80q has the unknown type %d", t.Name, uint32(kind))
 	case row == 0 || row%trait.BlockSize != 0:
 		r.corrupt("tensor %.80q has rows of %d weights, which do not fill blocks of %d", t.Name, row, trait.BlockSize)
 	default:
@@ -237,6 +262,16 @@ func (r *reader) tensor() TensorInfo {
 	}
 	return t
 }
+
+// Whether a type after those that the library knows is valid is for the engine to say. Such a tensor is taken to
+// reach up to the next.
+const (
+	lastKnownType     = parser.GGMLTypeQ2_0
+	lastPlausibleType = 63
+	unknownSize       = -1
+)
+
+var newerTypes = map[parser.GGMLType]string{43: "F8_E4M3"}
 
 // checkLayout checks that the tensors follow each other, as the engine demands, and end within the file.
 func (r *reader) checkLayout(f *File) {
@@ -251,7 +286,15 @@ func (r *reader) checkLayout(f *File) {
 	}
 	align := func(n uint64) uint64 { return (n + alignment - 1) &^ (alignment - 1) }
 	var end uint64
-	for _, t := range f.Tensors {
+	for i := range f.Tensors {
+		t := &f.Tensors[i]
+		if t.Bytes == unknownSize {
+			next := r.size - min(r.size, align(r.pos))
+			if i+1 < len(f.Tensors) {
+				next = min(f.Tensors[i+1].offset, math.MaxInt64/2)
+			}
+			t.Bytes = int64(max(next, t.offset+1) - t.offset)
+		}
 		if t.offset != align(end) || t.offset > math.MaxInt64/2 {
 			r.corrupt("tensor %.80q starts at %d instead of %d", t.Name, t.offset, align(end))
 			return
@@ -261,4 +304,14 @@ func (r *reader) checkLayout(f *File) {
 	if need := align(r.pos) + end; len(f.Tensors) > 0 && need > r.size {
 		r.err = fmt.Errorf("%w: it has %d bytes, and its tensors need %d; download it again", ErrCut, r.size, need)
 	}
+}
+
+// LayerOf returns the number of the layer that a tensor belongs to, or -1, and whether it holds a mixture's experts.
+func LayerOf(tensor string) (layer int, isExpert bool) {
+	number, part, _ := strings.Cut(strings.TrimPrefix(tensor, "blk."), ".")
+	layer, err := strconv.Atoi(number)
+	if err != nil {
+		return -1, false
+	}
+	return layer, strings.Contains(part, "exps.")
 }

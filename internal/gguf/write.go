@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"slices"
+
+	parser "github.com/gpustack/gguf-parser-go"
 )
 
 const (
@@ -17,7 +19,7 @@ const (
 // Type is ggml's number for the way that a tensor stores its weights.
 type Type uint32
 
-// The tensor types that this package can size.
+// Some tensor types.
 const (
 	F32 Type = 0
 	F16 Type = 1
@@ -29,21 +31,12 @@ const (
 
 // Block returns how many weights one block of the type holds, and in how many bytes.
 func (t Type) Block() (weights, size int) {
-	switch t {
-	case F16:
-		return 1, 2
-	case Q8:
-		return 32, 34
-	case Q4K:
-		return 256, 144
-	case Q5K:
-		return 256, 176
-	case Q6K:
-		return 256, 210
-	default:
-		return 1, 4
-	}
+	trait, _ := parser.GGMLType(t).Trait()
+	return int(trait.BlockSize), int(trait.TypeSize)
 }
+
+// String returns ggml's name for the type.
+func (t Type) String() string { return parser.GGMLType(t).String() }
 
 // Field is one entry of metadata. Its value is a uint32, int32, float32, bool or string, or a slice of one of them.
 type Field struct {

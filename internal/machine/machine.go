@@ -8,7 +8,7 @@ import (
 )
 
 // Cores returns how many physical cores the process may use, at least one. It honours the affinity mask and
-// cgroup CPU quotas, counts SMT siblings once, and counts only the performance cores of Apple Silicon.
+// cgroup CPU quotas, counts SMT siblings once, and leaves out the efficiency cores of Apple and Intel.
 func Cores() int { return max(1, cores()) }
 
 // FreeMemory returns how much more memory the process can take without swapping or passing a cgroup's limit.

@@ -16,11 +16,16 @@ type procTree struct{ root fs.FS }
 // cores falls back on the logical count where the affinity mask cannot be read.
 func (p procTree) cores(logical int) int {
 	online := parseCPUList(p.text("sys/devices/system/cpu/online"))
+	allowed := parseCPUList(p.entry("proc/self/status", "Cpus_allowed_list:"))
+	// A virtual machine's mask also names CPUs that could be added.
+	allowed = slices.DeleteFunc(allowed, func(cpu int) bool { return online != nil && !slices.Contains(online, cpu) })
+	// All threads wait for the slowest at every step, so Intel's efficiency cores count only where there are no others.
+	efficiency := parseCPUList(p.text("sys/devices/cpu_atom/cpus"))
+	if fast := slices.DeleteFunc(slices.Clone(allowed), func(cpu int) bool { return slices.Contains(efficiency, cpu) }); len(fast) > 0 {
+		allowed = fast
+	}
 	distinct := map[string]bool{}
-	for _, cpu := range parseCPUList(p.entry("proc/self/status", "Cpus_allowed_list:")) {
-		if online != nil && !slices.Contains(online, cpu) {
-			continue // a virtual machine's mask also names CPUs that could be added
-		}
+	for _, cpu := range allowed {
 		siblings := p.text(fmt.Sprintf("sys/devices/system/cpu/cpu%d/topology/thread_siblings_list", cpu))
 		distinct[cmp.Or(siblings, strconv.Itoa(cpu))] = true
 	}

@@ -68,6 +68,8 @@ func TestCores(t *testing.T) {
 	}{
 		"siblings count once":   {nil, 8},
 		"mask of two siblings":  {allowed("0,8"), 1},
+		"efficiency cores":      {files{"sys/devices/cpu_atom/cpus": "6-7,14-15"}, 6},
+		"only efficiency cores": {files{"sys/devices/cpu_atom/cpus": "6-7", "proc/self/status": "Cpus_allowed_list:\t6-7"}, 2},
 		"mask of spans":         {allowed("0-2,9-11"), 4},
 		"mask beyond online":    {allowed("0-239"), 8},
 		"unreadable mask":       {allowed("?"), 16},

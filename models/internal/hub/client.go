@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 )
 
@@ -28,6 +29,8 @@ type Client struct {
 	Stall    time.Duration // how long the hub may send nothing
 	Backoff  time.Duration // the first wait between attempts, which then doubles
 	Progress io.Writer
+
+	reached atomic.Bool // the hub has taken a connection
 }
 
 // FromEnvironment configures a client by huggingface_hub's variables. Progress may be nil.
@@ -94,30 +97,40 @@ func underHome(name string) string {
 // transientError is a failure that another attempt may not meet.
 type transientError struct {
 	error
-	wait     time.Duration // that the hub asked for
-	advanced bool          // the attempt got further than any before it
+	wait        time.Duration // that the hub asked for
+	advanced    bool          // the attempt got further than any before it
+	unreachable bool          // no connection was made
 }
 
-// retry repeats an action until it ends in anything but a transientError, or stops getting anywhere.
+// retry repeats an action until it ends in anything but a transientError, or stops getting anywhere. A hub that
+// fails gets half a minute to recover, and one that limits the rate gets its five-minute window. A machine that
+// has never reached the hub is likely offline, and is told so within seconds.
 func (c *Client) retry(ctx context.Context, action func() error) error {
-	const attempts, longestWait = 5, time.Minute
+	const attempts, attemptsOffline, longestWait = 8, 5, 6 * time.Minute
 	for failures := 1; ; failures++ {
 		err := action()
 		if err != nil && ctx.Err() != nil {
 			return ctx.Err()
 		}
 		transient, ok := errors.AsType[*transientError](err)
+		if !ok || !transient.unreachable {
+			c.reached.Store(true)
+		}
 		if !ok {
 			return err
 		}
 		if transient.advanced {
 			failures = 1
 		}
-		if failures == attempts || transient.wait > longestWait {
+		if failures >= attempts || failures >= attemptsOffline && !c.reached.Load() || transient.wait > longestWait {
 			return fmt.Errorf("%w: %w", ErrUnavailable, transient.error)
 		}
+		wait := max(c.Backoff<<(failures-1), transient.wait)
+		if wait > 3*time.Second {
+			fmt.Fprintf(c.Progress, "Trying again in %v: %v\n", wait, transient.error)
+		}
 		select {
-		case <-time.After(max(c.Backoff<<(failures-1), transient.wait)):
+		case <-time.After(wait):
 		case <-ctx.Done():
 			return ctx.Err()
 		}

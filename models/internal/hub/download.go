@@ -35,9 +35,31 @@ func (s *Snapshot) Download(ctx context.Context, name string) (string, error) {
 	return s.Path(name), nil
 }
 
+// Start returns up to so many of a file's first bytes, and keeps nothing.
+func (s *Snapshot) Start(ctx context.Context, name string, size int64) (start []byte, err error) {
+	client := s.repo.client
+	err = client.retry(ctx, func() error {
+		response, err := client.request(ctx, http.MethodGet, s.address(name), fmt.Sprintf("0-%d", size-1))
+		if err != nil {
+			return err
+		}
+		defer response.Body.Close()
+		start, err = io.ReadAll(io.LimitReader(response.Body, size))
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return start, nil
+}
+
+func (s *Snapshot) address(name string) string {
+	return s.repo.id + "/resolve/" + s.commit + "/" + name
+}
+
 func (s *Snapshot) download(ctx context.Context, name string) error {
 	r := s.repo
-	b, err := r.client.describe(ctx, name, r.id+"/resolve/"+s.commit+"/"+name)
+	b, err := r.client.describe(ctx, name, s.address(name))
 	if err != nil {
 		return err
 	}
@@ -68,7 +90,7 @@ func hasSize(path string, size int64) bool {
 func (c *Client) describe(ctx context.Context, name, address string) (blob, error) {
 	b := blob{name: name, address: address}
 	err := c.retry(ctx, func() error {
-		response, err := c.request(ctx, http.MethodHead, address, 0)
+		response, err := c.request(ctx, http.MethodHead, address, "")
 		if err != nil {
 			return err
 		}
@@ -160,7 +182,8 @@ func (t *transfer) attempt(ctx context.Context) error {
 	if t.offset >= t.size {
 		return nil
 	}
-	response, err := t.client.request(ctx, http.MethodGet, t.address, t.offset)
+	// The hub refuses its largest files to a request without a range, even one for the whole.
+	response, err := t.client.request(ctx, http.MethodGet, t.address, fmt.Sprintf("%d-", t.offset))
 	if err != nil {
 		return err
 	}

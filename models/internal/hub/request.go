@@ -6,15 +6,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strconv"
 	"time"
 )
 
-// request makes one attempt, from the given byte on. The response's status is below 400, or is 416;
+// request makes one attempt, for a range of bytes such as "0-", or "" for all. The response's status is below 400, or is 416;
 // reading its body fails with a transientError, also when the hub stalls.
-func (c *Client) request(ctx context.Context, method, path string, offset int64) (*http.Response, error) {
+func (c *Client) request(ctx context.Context, method, path string, byteRange string) (*http.Response, error) {
 	if c.Offline {
 		return nil, fmt.Errorf("%w: it is not in the cache, and HF_HUB_OFFLINE is set", ErrUnavailable)
 	}
@@ -34,8 +36,8 @@ func (c *Client) request(ctx context.Context, method, path string, offset int64)
 	if c.Token != "" {
 		request.Header.Set("Authorization", "Bearer "+c.Token)
 	}
-	if offset > 0 {
-		request.Header.Set("Range", fmt.Sprintf("bytes=%d-", offset))
+	if byteRange != "" {
+		request.Header.Set("Range", "bytes="+byteRange)
 	}
 	response, err := (&http.Client{CheckRedirect: c.checkRedirect}).Do(request)
 	if err != nil {
@@ -75,13 +77,25 @@ func (c *Client) checkStatus(response *http.Response) error {
 	}
 	switch {
 	case code >= http.StatusInternalServerError, code == http.StatusTooManyRequests, code == http.StatusRequestTimeout:
-		seconds, _ := strconv.ParseInt(response.Header.Get("Retry-After"), 10, 32)
-		return &transientError{error: errors.New(answer), wait: time.Duration(seconds) * time.Second}
+		return &transientError{error: errors.New(answer), wait: waitAskedFor(response)}
 	case c.Token == "":
 		return fmt.Errorf("%w: %s: check the name, and set HF_TOKEN for a private or gated model", ErrUnavailable, answer)
 	default:
 		return fmt.Errorf("%w: %s: check the name, and that your token has access", ErrUnavailable, answer)
 	}
+}
+
+// rateLimitReset finds the seconds in a header such as `RateLimit: "api";r=0;t=55`.
+var rateLimitReset = regexp.MustCompile(`;\s*t\s*=\s*(\d+)`)
+
+func waitAskedFor(response *http.Response) time.Duration {
+	text := response.Header.Get("Retry-After")
+	// Every answer has the RateLimit header, but only a 429 is about it.
+	if reset := rateLimitReset.FindStringSubmatch(response.Header.Get("RateLimit")); reset != nil && response.StatusCode == http.StatusTooManyRequests {
+		text = reset[1]
+	}
+	seconds, _ := strconv.ParseInt(text, 10, 32)
+	return time.Duration(seconds) * time.Second
 }
 
 // watchedBody cancels its request when no bytes arrive in time.
@@ -117,5 +131,6 @@ func (b *watchedBody) explain(err error) error {
 	if urlErr, ok := errors.AsType[*url.Error](err); ok {
 		err = urlErr.Err // the address may be a signed one, which does not belong in a log
 	}
-	return &transientError{error: cmp.Or(context.Cause(b.ctx), err)}
+	opErr, ok := errors.AsType[*net.OpError](err)
+	return &transientError{error: cmp.Or(context.Cause(b.ctx), err), unreachable: ok && opErr.Op == "dial"}
 }

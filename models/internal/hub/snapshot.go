@@ -108,7 +108,7 @@ func (r *Repo) cachedSnapshot(commit string) *Snapshot {
 func (r *Repo) Latest(ctx context.Context) (*Snapshot, error) {
 	var body []byte
 	err := r.client.retry(ctx, func() error {
-		response, err := r.client.request(ctx, http.MethodGet, "api/models/"+r.id+"/revision/main", 0)
+		response, err := r.client.request(ctx, http.MethodGet, "api/models/"+r.id+"/revision/main", "")
 		if err != nil {
 			return err
 		}
