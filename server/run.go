@@ -18,9 +18,10 @@ import (
 	"verbatim/api"
 	"verbatim/internal/config"
 	"verbatim/internal/serving"
+	"verbatim/models"
 	"verbatim/server/internal/catalog"
 	"verbatim/server/internal/front"
-	"verbatim/server/internal/loader"
+	"verbatim/server/internal/process"
 	"verbatim/server/internal/worker"
 )
 
@@ -32,12 +33,18 @@ const lastWords = 2 * time.Second
 func Run(ctx context.Context, command *config.Command, ready func(*net.TCPAddr, []serving.Model)) error {
 	switch command.Task {
 	case config.ListDevices:
-		return loader.ListDevices(&command.Defaults)
+		list, err := ask(command, command.Defaults, process.Question{})
+		fmt.Print(list)
+		return err
 	case config.Work:
-		return worker.Run()
+		return worker.Run(command.Version)
 	default:
 		return serve(ctx, command, ready)
 	}
+}
+
+func ask(command *config.Command, settings config.Model, question process.Question) (string, error) {
+	return process.Ask(process.Order{Version: command.Version, Question: &question, Settings: settings, Verbose: command.Verbose})
 }
 
 // serve listens first, so that a taken port fails at once and probes hear that the model is loading. It
@@ -64,7 +71,12 @@ func serve(ctx context.Context, command *config.Command, ready func(*net.TCPAddr
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
 
-	offer, err := catalog.New(ctx, command, os.Stderr)
+	offer, err := catalog.New(ctx, command, func(ctx context.Context, settings config.Model) (string, error) {
+		return models.FetchIf(ctx, settings.Hub, os.Stderr, func(architecture string) error {
+			_, err := ask(command, settings, process.Question{Architecture: architecture})
+			return err
+		})
+	})
 	if err != nil {
 		return err
 	}

@@ -45,6 +45,7 @@ func describeModel(text io.Writer, model serving.Model) {
 	if model.Status != serving.Ready {
 		return
 	}
+	fmt.Fprintf(text, "  engine    %s\n", model.Engine)
 	fmt.Fprintf(text, "  back end  %s\n", model.BackEnd)
 	fmt.Fprintf(text, "  context   %d tokens\n", model.ContextSize)
 	if model.ToolFormat != "" {

@@ -25,6 +25,7 @@ var otherNames = map[string]string{
 	"-hf": "--hf", "-hfr": "--hf", "--hf-repo": "--hf", "-np": "--parallel", "-fa": "--flash-attn",
 	"-ctk": "--cache-type-k", "-ctv": "--cache-type-v", "-cram": "--cache-ram",
 	"-ngl": "--gpu-layers", "--n-gpu-layers": "--gpu-layers", "-ts": "--tensor-split", "-mg": "--main-gpu", "-cmoe": "--cpu-moe",
+	"-ncmoe": "--n-cpu-moe", "-ot": "--override-tensor", "-ub": "--ubatch-size",
 }
 
 func newFlagSet() *pflag.FlagSet {

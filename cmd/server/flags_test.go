@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"verbatim/internal/config"
 )
 
 func parse(line string, environment map[string]string) (*settings, error) {
@@ -21,6 +23,18 @@ func TestSpellingsOfFlags(t *testing.T) {
 		if err != nil || s.Models[0].Path != "m" || s.Defaults.ContextSize != 99 || s.Defaults.Parallel != 2 || s.Defaults.GPULayers != math.MaxInt32 || !slices.Equal(s.Defaults.Split, []float32{3, 1}) {
 			t.Errorf("%s: got %+v, %v", line, s, err)
 		}
+	}
+}
+
+func TestPlacementFlags(t *testing.T) {
+	s, err := parse(`-m m -ncmoe 7 -ub 128 -ot blk\.\d{1,2}\.ffn=CPU,exps=CUDA1 -ot output=cpu --rpc a:1,b:2,a:1,`, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	m := s.Models[0]
+	want := []config.Override{{Pattern: `blk\.\d{1,2}\.ffn`, Device: "CPU"}, {Pattern: "exps", Device: "CUDA1"}, {Pattern: "output", Device: "cpu"}}
+	if m.CPUExpertLayers != 7 || m.PassSize != 128 || !slices.Equal(m.Overrides, want) || !slices.Equal(m.RPC, []string{"a:1", "b:2"}) {
+		t.Errorf("got %+v", m)
 	}
 }
 
@@ -58,6 +72,8 @@ func TestWrongFlagsAreNamed(t *testing.T) {
 		"": "--model", "m.gguf": "--model", "-m m --hf a/b -a x": "--alias", "-m m --nonsense": "nonsense",
 		"-m m --parallel 0": "--parallel", "-m m --port 70000": "--port", "-m m -ctk q3": "--cache-type-k",
 		"-m m --api-key=": "--api-key", "-m m --tool-parser x": "hermes", "-m m -ngl many": "--gpu-layers",
+		"-m m --engine new": "--engine", "-m m -ot exps": "PATTERN=DEVICE", "-m m --rpc host": "HOST:PORT", "-m m --rpc host:0": "HOST:PORT",
+		"-m m -ub -1": "--ubatch-size", "-m m -ncmoe -2": "--n-cpu-moe",
 		"-m m -ts 0,0": "--tensor-split", "-m m --chat-template-kwargs [1]": "--chat-template-kwargs",
 	} {
 		if _, err := parse(line, nil); err == nil || !strings.Contains(err.Error(), word) {

@@ -41,6 +41,7 @@ func run() error {
 		fmt.Printf("Verbatim %s (%s, %s/%s)\nEngine: %s\n", version, runtime.Version(), runtime.GOOS, runtime.GOARCH, llama.Version())
 		return nil
 	}
+	s.Version = version
 	level := slog.LevelInfo
 	if s.Verbose {
 		level = slog.LevelDebug

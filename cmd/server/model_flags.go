@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -22,16 +24,28 @@ func addModelFlags(f *pflag.FlagSet, m *config.Model) {
 	f.IntVar(&m.MaxQueue, "max-queue", m.MaxQueue, "requests that may wait; more get a 429")
 	f.IntVarP(&m.Threads, "threads", "t", m.Threads, "CPU threads (default: the physical cores that the process may use)")
 	f.IntVarP(&m.BatchSize, "batch-size", "b", m.BatchSize, "most `tokens` in one step")
+	f.IntVar(&m.PassSize, "ubatch-size", m.PassSize, "`tokens` of a step that are computed at once; fewer take less memory (default: all)")
 	f.StringVar((*string)(&m.FlashAttention), "flash-attn", string(m.FlashAttention), "flash attention: `on`, off, or auto for on with a GPU or our own kernels")
 	f.BoolVar(&m.NoMap, "no-mmap", m.NoMap, "always read the weights into memory instead of mapping the file")
 	f.BoolVar(&m.OwnKernels, "own-kernels", m.OwnKernels, "use Verbatim's CPU kernels instead of the engine's, where the CPU has AVX2")
 	f.BoolVar(&m.Speculate, "speculate", m.Speculate, "draft tokens from the prompt and output, where that is faster")
 
+	f.StringVar(&m.Engine, "engine", m.Engine, "which llama.cpp: bundled, added (by make engine), or `auto` for the added one if it starts")
 	f.Var((*layerCount)(&m.GPULayers), "gpu-layers", "`layers` to put on GPUs: a number, all, or auto for as many as fit")
 	f.Var((*shares)(&m.Split), "tensor-split", "each GPU's `shares` of the layers, such as 3,1 (default: by free memory)")
 	f.IntVar(&m.MainGPU, "main-gpu", m.MainGPU, "`index` of the one GPU to use, or with --tensor-split of the main one; -1 uses all")
 	f.BoolVar(&m.ExpertsOnCPU, "cpu-moe", m.ExpertsOnCPU, "keep the experts of a mixture on the CPU")
-	f.StringVar(&m.BackendDir, "backend-dir", m.BackendDir, "`folder` of back ends to load (default: lib beside the program)")
+	f.IntVar(&m.CPUExpertLayers, "n-cpu-moe", m.CPUExpertLayers, "keep the experts of the first so many `layers` on the CPU; -1 keeps those that do not fit")
+	f.Func("override-tensor", "put the tensors that match on a device: `PATTERN=DEVICE`,...", func(text string) error {
+		overrides, err := parseOverrides(text)
+		m.Overrides = slices.Concat(m.Overrides, overrides) // another model may share the array
+		return err
+	})
+	f.Func("rpc", "also use the devices of llama.cpp's RPC servers, which have no authentication: `HOST:PORT`,...", func(text string) (err error) {
+		m.RPC, err = parseAddresses(text)
+		return err
+	})
+	f.StringVar(&m.BackendDir, "backend-dir", m.BackendDir, "`folder` of the bundled engine's back ends (default: lib beside the program)")
 
 	f.StringVar(&m.KeyType, "cache-type-k", m.KeyType, "`type` of cached keys: "+strings.Join(config.CacheTypes, ", "))
 	f.StringVar(&m.ValueType, "cache-type-v", m.ValueType, "`type` of cached values")
@@ -51,6 +65,34 @@ func addModelFlags(f *pflag.FlagSet, m *config.Model) {
 	f.StringVar(&m.ReasoningField, "reasoning-field", m.ReasoningField, "`field` for reasoning in chat completions: reasoning_content or reasoning")
 	f.DurationVar(&m.KeepAlive, "sse-keep-alive", m.KeepAlive, "silence after which a stream gets a keep-alive")
 	f.DurationVar(&m.IdleTimeout, "idle-timeout", m.IdleTimeout, "time without requests after which a model is unloaded (default: never)")
+}
+
+// parseOverrides splits only at a comma that follows a device, since a pattern may hold one, as in \d{1,2}.
+func parseOverrides(text string) (overrides []config.Override, err error) {
+	for rest := strings.TrimSpace(text); rest != ""; {
+		var override config.Override
+		override.Pattern, rest, _ = strings.Cut(rest, "=")
+		override.Device, rest, _ = strings.Cut(rest, ",")
+		override = config.Override{Pattern: strings.TrimSpace(override.Pattern), Device: strings.TrimSpace(override.Device)}
+		if override.Pattern == "" || override.Device == "" {
+			return nil, errors.New("must be PATTERN=DEVICE, such as exps=CPU")
+		}
+		overrides = append(overrides, override)
+	}
+	return overrides, nil
+}
+
+func parseAddresses(text string) (addresses []string, err error) {
+	for _, address := range strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ' ' }) {
+		host, port, err := net.SplitHostPort(address)
+		if number, _ := strconv.ParseUint(port, 10, 64); err != nil || host == "" || number == 0 || number > math.MaxUint16 {
+			return nil, fmt.Errorf("%q is not HOST:PORT", address)
+		}
+		if !slices.Contains(addresses, address) {
+			addresses = append(addresses, address)
+		}
+	}
+	return addresses, nil
 }
 
 // layerCount is the value of --gpu-layers.

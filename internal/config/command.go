@@ -23,6 +23,8 @@ const WorkerFlag = "--worker"
 // Command is the command line and the environment.
 type Command struct {
 	Task Task
+	// Version is the program's. A front and its workers must have the same.
+	Version string
 
 	Host                              string
 	Port                              int

@@ -22,6 +22,16 @@ const Automatic = -1
 // CacheTypes are the types of cached keys and values.
 var CacheTypes = []string{"bf16", "f16", "f32", "q4_0", "q8_0"}
 
+// The values of --engine.
+const (
+	AnyEngine     = "auto"
+	BundledEngine = "bundled"
+	AddedEngine   = "added"
+)
+
+// Override puts the tensors whose names match a regular expression on the device of a name.
+type Override struct{ Pattern, Device string }
+
 // Model holds all that decides how one model is served.
 type Model struct {
 	Name string // empty for the file's
@@ -29,14 +39,19 @@ type Model struct {
 	Hub  string // a Hugging Face reference, which gives the Path
 
 	ContextSize, Parallel, Threads, BatchSize, MaxQueue int
+	PassSize                                            int // zero for BatchSize
 	KeyType, ValueType                                  string
 	FlashAttention                                      flash.Setting
 	NoMap, Speculate, OwnKernels                        bool
 
+	Engine             string
 	BackendDir         string
+	RPC                []string // the addresses of servers
 	GPULayers, MainGPU int
 	Split              []float32
 	ExpertsOnCPU       bool
+	CPUExpertLayers    int
+	Overrides          []Override
 
 	CacheRAM, CacheDisk int64 // MiB
 	CacheDir            string
@@ -59,7 +74,7 @@ func DefaultModel() Model {
 		Parallel: 4, BatchSize: 512, MaxQueue: 256,
 		KeyType: "f16", ValueType: "f16", FlashAttention: flash.Auto,
 		Speculate: true, OwnKernels: true,
-		GPULayers: Automatic, MainGPU: Automatic,
+		Engine: AnyEngine, GPULayers: Automatic, MainGPU: Automatic, CPUExpertLayers: Automatic,
 		CacheRAM: Automatic, CacheDisk: 16384,
 		ReasoningField: "reasoning_content", KeepAlive: 10 * time.Second,
 	}
@@ -87,6 +102,9 @@ func (m *Model) Check() error {
 		within("max-queue", m.MaxQueue, 0, most),
 		within("threads", m.Threads, -1, 512),
 		within("batch-size", m.BatchSize, 1, 1<<16),
+		within("ubatch-size", m.PassSize, 0, 1<<16),
+		within("n-cpu-moe", m.CPUExpertLayers, Automatic, most),
+		among("engine", m.Engine, AnyEngine, BundledEngine, AddedEngine),
 		within("main-gpu", m.MainGPU, Automatic, most),
 		within("cache-ram", m.CacheRAM, Automatic, most),
 		within("cache-disk", m.CacheDisk, 1, most),

@@ -1,9 +1,10 @@
-// Package flash decides whether a context uses flash attention. The memory plan asks before a model is loaded, and
-// the binding when it makes the context, so the two cannot follow different rules.
+// Package flash decides whether a context uses flash attention. The binding asks on the dry run from which
+// memory is planned, and again for the loaded model, so the two cannot follow different rules.
 package flash
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 )
 
@@ -19,11 +20,11 @@ const (
 
 // Facts are what the decision depends on.
 type Facts struct {
-	Setting   Setting
-	ValueType string // of the cache
-	OnGPU     bool
-	// OwnKernelFits reports whether our own kernel can compute the model's attention. Only a loaded model can
-	// tell; where this is nil the answer is no, for which a plan leaves the most memory.
+	Setting            Setting
+	KeyType, ValueType string // of the cache
+	// GPUHasIt asks the engine about this model and cache. It is nil for a model on the CPU.
+	GPUHasIt func() (bool, error)
+	// OwnKernelFits reports whether our own kernel can compute the model's attention. Nil means no.
 	OwnKernelFits func() bool
 }
 
@@ -35,7 +36,14 @@ func Decide(facts Facts) (bool, error) {
 		return false, errors.New("a quantized --cache-type-v needs flash attention")
 	case facts.Setting == Off:
 		return false, nil
-	case facts.Setting == On, quantized, facts.OnGPU:
+	case facts.GPUHasIt != nil:
+		has, err := facts.GPUHasIt()
+		if err == nil && !has && quantized {
+			err = fmt.Errorf("a quantized --cache-type-v needs flash attention, which the GPU lacks for this model with %s keys and %s values; "+
+				"try one type for both, or f16", facts.KeyType, facts.ValueType)
+		}
+		return has, err
+	case facts.Setting == On, quantized:
 		return true, nil
 	default:
 		return facts.OwnKernelFits != nil && facts.OwnKernelFits(), nil

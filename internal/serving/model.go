@@ -26,6 +26,7 @@ type Usage struct{ Host, GPU, Total int64 }
 
 // Loaded describes a model that is ready to serve.
 type Loaded struct {
+	Engine      string
 	BackEnd     string
 	ContextSize int
 	ToolFormat  string // empty if the model does not generate

@@ -4,3 +4,6 @@ package testmodel
 
 // Published files have this name.
 const lfm2OutputNorm = "token_embd_norm.weight"
+
+// EngineIsRecent tells whether this build's engine runs the Recent architectures.
+const EngineIsRecent = true

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"strings"
 )
 
 const (
@@ -14,8 +15,8 @@ const (
 )
 
 // WriteRandom writes a tiny model with random weights, whose logits depend on all of its context. arch is "llama",
-// "gemma3" (a sliding window of 32 in five layers of six), "mamba" (recurrent) or "lfm2" (hybrid). Its tokens are
-// the bytes and ChatML's control tokens; greedy sampling never picks the latter.
+// "gemma3" (a sliding window of 32 in five layers of six), "mamba" (recurrent), "lfm2" (hybrid), "qwen3moe" (a
+// mixture), "deepseek2" (latent attention), or one of Recent. Its tokens are the bytes and ChatML's control tokens; greedy sampling never picks the latter.
 func WriteRandom(path, arch string, seed uint64) error {
 	f := newFile(arch, "random "+arch)
 	m := randomModel{f, rand.New(rand.NewPCG(seed, 0))}
@@ -34,8 +35,16 @@ func WriteRandom(path, arch string, seed uint64) error {
 		s.layers = len(lfm2KVHeads)
 		addLayer = addLFM2Layer
 		outputNorm = lfm2OutputNorm
+	case "qwen3moe":
+		s.layers, addLayer = 4, m.addQwen3MixtureLayer
+	case "deepseek2":
+		addLayer = m.addLatentLayer
+	case "qwen35", "qwen35moe":
+		s.layers, addLayer = 4, m.addQwen35Layer
+	case "gemma4":
+		s.layers, addLayer = len(gemma4Windows), m.addGemma4Layer
 	default:
-		return fmt.Errorf("no random model has the architecture %q: use llama, gemma3, mamba or lfm2", arch)
+		return fmt.Errorf("no random model has the architecture %q", arch)
 	}
 	s.describe(f)
 	for i := range s.layers {
@@ -46,7 +55,7 @@ func WriteRandom(path, arch string, seed uint64) error {
 	v.describe(f, "gpt-2", endTurn)
 	f.set("tokenizer.chat_template", ChatML)
 	embeddingRMS := 1.0
-	if arch == "gemma3" {
+	if strings.HasPrefix(arch, "gemma") {
 		embeddingRMS /= math.Sqrt(float64(s.width)) // the engine multiplies it back
 	}
 	m.gaussian(f.floats("token_embd.weight", len(v.texts), s.width), embeddingRMS)

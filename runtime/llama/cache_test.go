@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"verbatim/internal/testmodel"
@@ -22,7 +23,7 @@ type harness struct {
 
 func (h *harness) newContext(cells, slots int) *Context {
 	// With f32 the rounding that depends on batch sizes stays far below the effect of one wrong token.
-	context, err := h.model.NewContext(ContextOptions{Cells: cells, Slots: slots, BatchSize: 64, Threads: 1, KeyType: "f32", ValueType: "f32"})
+	context, err := h.model.NewContext(ContextOptions{Cells: cells, Slots: slots, BatchSize: 64, PassSize: 48, Threads: 1, KeyType: "f32", ValueType: "f32", Snapshots: 4})
 	if err != nil {
 		h.t.Fatal(err)
 	}
@@ -118,14 +119,12 @@ func (h *harness) expectCached(what string, atLeast int, requests ...runtime.Req
 
 func TestCachedAndUncachedLogitsAgree(t *testing.T) {
 	for architecture, rewind := range map[string]runtime.Rewind{
-		"llama": runtime.RewindAnywhere, "gemma3": runtime.RewindLastBatch, "mamba": runtime.RewindNever, "lfm2": runtime.RewindNever,
+		"llama": runtime.RewindAnywhere, "deepseek2": runtime.RewindAnywhere,
+		"gemma3": runtime.RewindLastBatch, "gemma4": runtime.RewindLastBatch,
+		"mamba": runtime.RewindNever, "lfm2": runtime.RewindNever, "qwen35": runtime.RewindNever, "qwen35moe": runtime.RewindNever,
 	} {
 		t.Run(architecture, func(t *testing.T) {
-			path := filepath.Join(t.TempDir(), "model.gguf")
-			if err := testmodel.WriteRandom(path, architecture, 1); err != nil {
-				t.Fatal(err)
-			}
-			h := &harness{t: t, model: load(t, path, false), random: rand.New(rand.NewPCG(1, 1))}
+			h := &harness{t: t, model: load(t, writeRandom(t, architecture), false), random: rand.New(rand.NewPCG(1, 1))}
 			probe := h.newContext(256, 1)
 			probe.Close()
 			if probe.Shape().Rewind != rewind {
@@ -133,7 +132,45 @@ func TestCachedAndUncachedLogitsAgree(t *testing.T) {
 			}
 			h.converse()
 			h.crowd()
+			canDraft := rewind != runtime.RewindNever || probe.Shape().Snapshots > 0
+			if canDraft {
+				h.speculate()
+			} else if strings.HasPrefix(architecture, "qwen35") {
+				t.Error("the engine keeps no snapshots for drafts")
+			}
 		})
+	}
+}
+
+// writeRandom returns the path of a random model, or skips the test if this engine is too old for it.
+func writeRandom(t *testing.T, architecture string) string {
+	t.Helper()
+	if !testmodel.EngineIsRecent && slices.Contains(testmodel.Recent, architecture) {
+		t.Skip("the bundled engine lacks this year's architectures")
+	}
+	path := filepath.Join(t.TempDir(), "model.gguf")
+	if err := testmodel.WriteRandom(path, architecture, 1); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+// speculate has a reply drawn from two tokens, so that drafts are many, and hold only in part. Another conversation
+// runs between its turns, while the engine may still owe the rewind of the last draft.
+func (h *harness) speculate() {
+	h.start(1024, runtime.CacheConfig{RAMBytes: 1 << 30})
+	defer h.stop()
+	var request runtime.Request
+	for turn := range uint64(4) {
+		request = h.turn(request, 30)
+		request.MaxTokens = 100
+		request.Sampling = runtime.Sampling{Temperature: 4, TopP: 1, Seed: turn, Bias: map[runtime.Token]float32{1: 100, 2: 92}}
+		cached := len(request.Prompt) - 31
+		request.Prompt = slices.Concat(request.Prompt, h.expectCached("a turn after drafts", cached, request)[0])
+		h.run(h.turn(runtime.Request{}, 20))
+	}
+	if stats := h.scheduler.Stats(); stats.Accepted == 0 || stats.Accepted == stats.Drafted {
+		h.t.Errorf("%d of %d drafted tokens were accepted; want some and not all", stats.Accepted, stats.Drafted)
 	}
 }
 

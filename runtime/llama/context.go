@@ -6,6 +6,7 @@ import "C"
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"unsafe"
 
 	"verbatim/internal/flash"
@@ -17,115 +18,15 @@ type ContextOptions struct {
 	Cells     int
 	Slots     int // at most 255
 	BatchSize int
+	PassSize  int // the tokens of a batch that are computed at once; zero for all
 	Threads   int
 	// KeyType and ValueType are among f32, f16, bf16, q8_0 and q4_0; empty means f16.
 	KeyType, ValueType string
 	// FlashAttention turns it on. PreferFlash does so only where it is faster, or needed by a quantized ValueType.
 	FlashAttention, PreferFlash bool
-}
-
-var cacheTypes = map[string]C.enum_ggml_type{
-	"": C.GGML_TYPE_F16, "f16": C.GGML_TYPE_F16, "f32": C.GGML_TYPE_F32, "bf16": C.GGML_TYPE_BF16,
-	"q8_0": C.GGML_TYPE_Q8_0, "q4_0": C.GGML_TYPE_Q4_0,
-}
-
-// session is what generating and embedding share: a llama context, its thread pools and its batch.
-type session struct {
-	model     *Model
-	handle    *C.struct_llama_context
-	threads   threadpools
-	batch     C.struct_llama_batch
-	batchSize int
-	slots     int
-	arrays    cArrays
-	declined  *C.int // set once our kernels have left attention to the engine
-}
-
-func (m *Model) contextParams(options ContextOptions) (C.struct_llama_context_params, error) {
-	params := C.llama_context_default_params()
-	params.n_ctx = C.uint32_t(options.Cells)
-	params.n_batch = C.uint32_t(options.BatchSize)
-	params.n_ubatch = C.uint32_t(options.BatchSize)
-	params.n_seq_max = C.uint32_t(options.Slots)
-	params.n_threads = C.int32_t(options.Threads)
-	params.n_threads_batch = C.int32_t(options.Threads)
-	params.kv_unified = true
-	params.swa_full = false
-	params.no_perf = true
-	params.flash_attn_type = C.LLAMA_FLASH_ATTN_TYPE_DISABLED
-	if options.FlashAttention && m.onGPU { // the engine turns it off where the GPU lacks it for this model
-		params.flash_attn_type = C.LLAMA_FLASH_ATTN_TYPE_AUTO
-	} else if options.FlashAttention {
-		params.flash_attn_type = C.LLAMA_FLASH_ATTN_TYPE_ENABLED
-	}
-	var knownKey, knownValue bool
-	params.type_k, knownKey = cacheTypes[options.KeyType]
-	params.type_v, knownValue = cacheTypes[options.ValueType]
-	if !knownKey || !knownValue {
-		return params, fmt.Errorf("unknown cache type %q or %q", options.KeyType, options.ValueType)
-	}
-	return params, nil
-}
-
-func (m *Model) newSession(params C.struct_llama_context_params) (session, error) {
-	s := session{model: m, batchSize: int(params.n_batch), slots: int(params.n_seq_max)}
-	s.declined = &newArray[C.int](&s.arrays, 1)[0]
-	if m.UsesKernels() {
-		*(*unsafe.Pointer)(unsafe.Pointer(&params.cb_eval)) = m.kernels.Callback
-		params.cb_eval_user_data = unsafe.Pointer(s.declined)
-	}
-	s.handle = C.shim_new_context(m.handle, params)
-	if s.handle == nil {
-		s.arrays.free()
-		return s, failure(fmt.Sprintf("the engine cannot make a context of %d tokens", params.n_ctx))
-	}
-	s.threads = threadpools{full: int(params.n_threads), bySize: map[int]*C.struct_ggml_threadpool{}}
-	s.batch = C.llama_batch_init(C.int32_t(s.batchSize), 0, 1)
-	return s, nil
-}
-
-// Close frees the context.
-func (s *session) Close() {
-	C.llama_free(s.handle)
-	C.llama_batch_free(s.batch)
-	s.arrays.free()
-	s.threads.free()
-}
-
-// decode checks what the engine would only assert.
-func (s *session) decode(inputs []runtime.Input) error {
-	if len(inputs) == 0 || len(inputs) > s.batchSize {
-		return fmt.Errorf("a batch of %d tokens does not suit a batch size of %d", len(inputs), s.batchSize)
-	}
-	size := len(inputs)
-	tokens := unsafe.Slice(s.batch.token, size)
-	positions := unsafe.Slice(s.batch.pos, size)
-	counts := unsafe.Slice(s.batch.n_seq_id, size)
-	slots := unsafe.Slice(s.batch.seq_id, size)
-	logits := unsafe.Slice(s.batch.logits, size)
-	for i, input := range inputs {
-		if !s.model.vocabulary.Has(input.Token) || input.Slot < 0 || input.Slot >= s.slots {
-			return fmt.Errorf("token %d or slot %d is out of range", input.Token, input.Slot)
-		}
-		tokens[i] = C.int32_t(input.Token)
-		positions[i] = C.int32_t(input.Position)
-		counts[i] = 1
-		*slots[i] = C.int32_t(input.Slot)
-		logits[i] = 0
-		if input.Logits {
-			logits[i] = 1
-		}
-	}
-	s.batch.n_tokens = C.int32_t(size)
-	s.threads.use(s.handle, int(s.model.threadLimit.Load()))
-	switch status := C.shim_decode(s.handle, s.batch); status {
-	case 0:
-		return nil
-	case 1:
-		return runtime.ErrNoRoom
-	default:
-		return failure("decoding failed")
-	}
+	// Snapshots asks a recurrent model to keep its state after each of so many drafted tokens; see runtime.Shape.
+	// Each takes as much memory as the state itself.
+	Snapshots int
 }
 
 // Context generates text. It implements runtime.Engine, and only one goroutine may use it at a time.
@@ -133,46 +34,68 @@ type Context struct {
 	session
 	memory *C.struct_llama_memory_i
 	shape  runtime.Shape
-	flash  bool
 }
 
-// NewContext makes a KV pool for a generative model.
+// NewContext makes a KV pool for a generative model. It has decoded a batch by the time that it returns, so a GPU
+// that cannot run the engine's code fails here and not at the first request.
 func (m *Model) NewContext(options ContextOptions) (*Context, error) {
 	if err := m.checkGenerative(); err != nil {
 		return nil, err
 	}
 	var err error
-	if options.FlashAttention, err = m.decideFlash(options, func() bool { return m.ownKernelFits(options) }); err != nil {
+	if options.FlashAttention, err = m.DecideFlash(options); err != nil {
 		return nil, err
 	}
-	return m.newContext(options)
+	m.tryKernels(options, false)
+	c, err := m.newContext(options)
+	if err != nil || m.options.DryRun {
+		return c, err
+	}
+	if c.shape.Rewind, err = c.warmUp(); err != nil {
+		c.Close()
+		return nil, fmt.Errorf("the model loads, but does not run: %w", err)
+	}
+	c.shape.OnDevice = slices.ContainsFunc(m.options.GPUs, func(gpu Device) bool { return !gpu.isMetal() })
+	// Flash attention skips the cells that the mask hides, except for CUDA's.
+	c.shape.SpansPool = (!c.flash || c.shape.OnDevice) && !bool(C.llama_model_is_recurrent(m.handle))
+	return c, nil
+}
+
+// DecideFlash reports whether NewContext would use flash attention. A dry run answers for the model that it stands
+// for, but assumes that our kernel fits that model's attention.
+func (m *Model) DecideFlash(options ContextOptions) (bool, error) {
+	return m.decideFlash(options, func() bool { return m.ownKernelFits(options) })
 }
 
 func (m *Model) decideFlash(options ContextOptions, ownKernelFits func() bool) (bool, error) {
-	facts := flash.Facts{Setting: flash.Off, ValueType: options.ValueType, OnGPU: m.onGPU, OwnKernelFits: ownKernelFits}
+	facts := flash.Facts{Setting: flash.Off, KeyType: options.KeyType, ValueType: options.ValueType, OwnKernelFits: ownKernelFits}
 	if options.FlashAttention {
 		facts.Setting = flash.On
 	} else if options.PreferFlash {
 		facts.Setting = flash.Auto
 	}
+	if m.onGPU() {
+		facts.GPUHasIt = func() (bool, error) { return m.gpuHasFlash(options) }
+	}
 	return flash.Decide(facts)
 }
 
-// ownKernelFits decodes a token, since only the model's graph tells whether its attention is of a kind that our
-// kernel has.
-func (m *Model) ownKernelFits(options ContextOptions) bool {
-	if !m.UsesKernels() {
-		return false
-	}
-	trial, err := m.newContext(ContextOptions{
-		Cells: 256, Slots: 1, BatchSize: 8, Threads: options.Threads,
-		KeyType: options.KeyType, ValueType: options.ValueType, FlashAttention: true,
+// gpuHasFlash makes a small context, since only then does the engine find out.
+func (m *Model) gpuHasFlash(options ContextOptions) (bool, error) {
+	params, err := m.contextParams(ContextOptions{
+		Cells: 256, Slots: 1, BatchSize: 8, Threads: 1, KeyType: options.KeyType, ValueType: options.ValueType, FlashAttention: true,
 	})
 	if err != nil {
-		return false
+		return false, err
+	}
+	trial, err := m.newSession(params)
+	if err != nil && needsFlash.MatchString(err.Error()) {
+		return false, nil
+	} else if err != nil {
+		return false, err
 	}
 	defer trial.Close()
-	return trial.decode([]runtime.Input{{Logits: true}}) == nil && *trial.declined == 0
+	return trial.flash, nil
 }
 
 func (m *Model) newContext(options ContextOptions) (*Context, error) {
@@ -180,45 +103,60 @@ func (m *Model) newContext(options ContextOptions) (*Context, error) {
 	if C.llama_model_n_swa(m.handle) > 0 {
 		options.Slots++ // the scratch slot of Checkpoint
 	}
-	// The engine cuts the batch size to the context's, and asserts that a batch holds a token of each slot.
-	options.Cells = max(options.Cells, options.Slots)
+	// The engine cuts the batch size to the context's, and asserts that a pass holds a token of each slot.
+	options.Cells = max(options.Cells, options.Slots, warmUpTokens)
 	options.BatchSize = min(max(options.BatchSize, options.Slots), options.Cells)
+	if options.PassSize > 0 {
+		options.PassSize = max(options.PassSize, options.Slots)
+	}
 	params, err := m.contextParams(options)
 	if err != nil {
 		return nil, err
 	}
+	shape.BatchSize = options.BatchSize
+	shape.PassSize = int(params.n_ubatch)
+	// The engine asserts that a pass has room beyond a token and its drafts.
+	C.compat_ask_for_snapshots(&params, C.uint32_t(max(0, min(options.Snapshots, shape.PassSize-2))))
 	session, err := m.newSession(params)
 	if err != nil {
 		return nil, err
 	}
-	c := &Context{session: session, memory: C.llama_get_memory(session.handle), shape: shape, flash: options.FlashAttention}
+	shape.Snapshots = int(C.compat_snapshots(session.handle))
+	c := &Context{session: session, memory: C.llama_get_memory(session.handle), shape: shape}
 	if c.memory == nil {
 		c.Close()
 		return nil, errors.New("the model cannot generate text")
 	}
-	c.shape.BatchSize = options.BatchSize
-	c.shape.Rewind = c.rewind()
-	c.shape.SpansPool = !options.FlashAttention && !bool(C.llama_model_is_recurrent(m.handle))
 	return c, nil
 }
 
-func (c *Context) rewind() runtime.Rewind {
+// warmUpTokens is the fewest of which one can be dropped while one stays.
+const warmUpTokens = 2
+
+// warmUp decodes into the first slot, and sees on that sequence how far the model can rewind.
+func (c *Context) warmUp() (runtime.Rewind, error) {
+	defer c.Truncate(0, 0)
+	emptyPart := c.stateSize(0, partial)
+	for position := range warmUpTokens {
+		if err := c.decode([]runtime.Input{{Position: position, Logits: true}}); err != nil {
+			return 0, err
+		}
+	}
+	part := c.stateSize(0, partial)
 	switch {
-	case bool(C.llama_model_is_recurrent(c.model.handle) || C.llama_model_is_hybrid(c.model.handle)):
-		return runtime.RewindNever
-	// A model may name a window and still keep one full cache. Only a second cache has a state of its own.
-	case c.stateSize(0, partial) < c.stateSize(0, whole):
-		return runtime.RewindLastBatch
+	case !bool(C.llama_memory_seq_rm(c.memory, 0, warmUpTokens-1, -1)), c.shape.Snapshots > 0,
+		bool(C.llama_model_is_recurrent(c.model.handle) || C.llama_model_is_hybrid(c.model.handle)):
+		return runtime.RewindNever, nil
+	// A model may name a window and still keep one full cache, whose partial state is then nothing or all.
+	case part > emptyPart && c.stateSize(0, partial) < c.stateSize(0, whole):
+		return runtime.RewindLastBatch, nil
 	default:
-		return runtime.RewindAnywhere
+		return runtime.RewindAnywhere, nil
 	}
 }
 
 // Shape returns the context's fixed properties.
 func (c *Context) Shape() runtime.Shape { return c.shape }
-
-// FlashAttention reports whether the context uses it, which changes the layout of saved states.
-func (c *Context) FlashAttention() bool { return c.flash }
 
 // IsEnd reports whether a token ends generation.
 func (c *Context) IsEnd(token runtime.Token) bool { return c.model.vocabulary.IsEnd(token) }
@@ -228,5 +166,12 @@ func (c *Context) Decode(batch []runtime.Input) error { return c.decode(batch) }
 
 // Logits returns the engine's own buffer for an input of the last batch that asked for them.
 func (c *Context) Logits(index int) []float32 {
-	return unsafe.Slice((*float32)(C.llama_get_logits_ith(c.handle, C.int32_t(index))), c.model.vocabulary.Size())
+	const never = -1e4 // finite, so that it has a logprob in JSON
+	logits := unsafe.Slice((*float32)(C.llama_get_logits_ith(c.handle, C.int32_t(index))), c.model.vocabulary.Size())
+	for _, token := range c.model.options.SuppressedTokens {
+		if c.model.vocabulary.Has(token) {
+			logits[token] = never
+		}
+	}
+	return logits
 }

@@ -13,6 +13,7 @@ import (
 	"regexp"
 	goruntime "runtime"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -22,8 +23,18 @@ type Device struct {
 	Backend           string // CPU, CUDA, Metal, Vulkan and so on
 	GPU               bool
 	SharesMemory      bool // with the CPU
+	Remote            bool // it belongs to an RPC server
 	Free, Total       int64
 	handle            *C.struct_ggml_backend_device
+}
+
+// Newer engines call Metal MTL.
+func (d Device) isMetal() bool { return d.Backend == "Metal" || d.Backend == "MTL" }
+
+// isIntegratedCUDA is true of DGX Spark and Jetson.
+func (d Device) isIntegratedCUDA() bool {
+	ordinal, err := strconv.Atoi(strings.TrimPrefix(d.Name, "CUDA"))
+	return err == nil && bool(C.shim_cuda_is_integrated(C.int(ordinal)))
 }
 
 var gpuLibrary = regexp.MustCompile(`^libggml-(cuda|hip|vulkan|sycl|opencl)\.(so|dylib)$`)
@@ -74,13 +85,16 @@ func Devices() (devices []Device) {
 		}
 		var free, total C.size_t
 		C.ggml_backend_dev_memory(handle, &free, &total)
-		devices = append(devices, Device{
+		device := Device{
 			Name:        C.GoString(C.ggml_backend_dev_name(handle)),
 			Description: strings.TrimSpace(C.GoString(C.ggml_backend_dev_description(handle))),
 			Backend:     C.GoString(C.ggml_backend_reg_name(C.ggml_backend_dev_backend_reg(handle))),
-			GPU:         isGPU, SharesMemory: !isGPU || integrated || goruntime.GOOS == "darwin",
-			Free: int64(free), Total: int64(total), handle: handle,
-		})
+			GPU:         isGPU,
+			Free:        int64(free), Total: int64(total), handle: handle,
+		}
+		device.Remote = strings.HasPrefix(device.Backend, "RPC")
+		device.SharesMemory = !isGPU || integrated || device.isMetal() || device.isIntegratedCUDA()
+		devices = append(devices, device)
 	}
 	return devices
 }

@@ -5,6 +5,7 @@ package llama
 import "C"
 
 import (
+	"fmt"
 	"slices"
 	"unsafe"
 
@@ -22,11 +23,13 @@ type Embedder struct {
 // see an input whole. Rank asks for scores from a model whose file names no pooling.
 func (m *Model) NewEmbedder(options ContextOptions, rank bool) (*Embedder, error) {
 	options.BatchSize = options.Cells
+	options.PassSize = 0
 	options.Slots = min(options.Slots, options.Cells)
 	var err error
 	if options.FlashAttention, err = m.decideFlash(options, nil); err != nil {
 		return nil, err
 	}
+	m.tryKernels(options, true)
 	params, err := m.contextParams(options)
 	if err != nil {
 		return nil, err
@@ -44,9 +47,16 @@ func (m *Model) NewEmbedder(options ContextOptions, rank bool) (*Embedder, error
 	if err != nil {
 		return nil, err
 	}
-	e := &Embedder{session: session, width: int(C.llama_model_n_embd(m.handle))}
+	e := &Embedder{session: session, width: int(C.compat_embedding_width(m.handle))}
 	if C.llama_pooling_type(session.handle) == C.LLAMA_POOLING_TYPE_RANK {
 		e.width = 1
+	}
+	if m.options.DryRun {
+		return e, nil
+	}
+	if _, err := e.Embed([][]runtime.Token{{0}}); err != nil { // as in NewContext
+		e.Close()
+		return nil, fmt.Errorf("the model loads, but does not run: %w", err)
 	}
 	return e, nil
 }
@@ -60,7 +70,7 @@ func (e *Embedder) Embed(inputs [][]runtime.Token) ([][]float32, error) {
 	const joined = 256
 	var batch []runtime.Input
 	count := 0
-	for ; count < min(len(inputs), e.slots) && (count == 0 || len(batch)+len(inputs[count]) <= min(joined, e.batchSize)); count++ {
+	for ; count < min(len(inputs), e.slots) && (count == 0 || len(batch)+len(inputs[count]) <= min(joined, len(e.batch))); count++ {
 		for position, token := range inputs[count] {
 			batch = append(batch, runtime.Input{Token: token, Slot: count, Position: position, Logits: true})
 		}

@@ -22,6 +22,7 @@ import "C"
 import (
 	"crypto/sha256"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -30,7 +31,20 @@ import (
 	"unsafe"
 )
 
-const rebuildHint = ""
+const (
+	newerEngineHint = "a newer llama.cpp may know it: install one, and run `make engine LLAMA_PREFIX=DIR`"
+	mostExperts     = math.MaxInt // the limit is in no header
+)
+
+var engineEnvironment map[string]string
+
+// standInTypes are those that our kernels unpack themselves.
+var standInTypes = []string{"F32", "F16", "BF16", "Q3_K", "Q4_K", "Q5_K", "Q6_K", "Q4_0", "Q5_0", "Q8_0", "IQ4_NL", "IQ4_XS", "MXFP4"}
+
+// Name names the engine for people.
+func Name() string {
+	return fmt.Sprintf("llama.cpp in %s (ggml %s)", filepath.Dir(libraryWith("llama_backend_init")), C.GoString(C.ggml_version()))
+}
 
 // Version names the engine. It is part of the key of cache files. llama.cpp has no version call, and ggml's
 // commit is unknown in builds from a tarball, so a hash of the library tells builds apart.

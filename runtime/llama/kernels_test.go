@@ -1,11 +1,15 @@
 package llama
 
 import (
+	"bytes"
+	"fmt"
+	"log/slog"
 	"math"
 	"math/rand/v2"
 	"path/filepath"
 	goruntime "runtime"
 	"slices"
+	"strings"
 	"testing"
 
 	"verbatim/internal/gguf"
@@ -14,8 +18,7 @@ import (
 	"verbatim/runtime/llama/internal/kernels"
 )
 
-// logitsOf decodes batches of many sizes, in which two sequences interleave, and returns all their logits.
-// Without a set of ours the engine computes them.
+// logitsOf is decodeBatches with flash attention where it is faster. Without a set of ours the engine computes all.
 func logitsOf(t *testing.T, path string, ours *kernels.Set, options ContextOptions) (logits [][]float32, flash bool) {
 	t.Helper()
 	model, err := Load(path, ModelOptions{Kernels: ours != nil})
@@ -24,7 +27,14 @@ func logitsOf(t *testing.T, path string, ours *kernels.Set, options ContextOptio
 	}
 	defer model.Close()
 	model.kernels = ours
-	options.Cells, options.Slots, options.BatchSize, options.PreferFlash = 512, 2, 128, true
+	options.PreferFlash = true
+	return decodeBatches(t, model, options)
+}
+
+// decodeBatches decodes batches of many sizes, in which two sequences interleave, and returns all their logits.
+func decodeBatches(t *testing.T, model *Model, options ContextOptions) (logits [][]float32, flash bool) {
+	t.Helper()
+	options.Cells, options.Slots, options.BatchSize = 512, 2, 128
 	context, err := model.NewContext(options)
 	if err != nil {
 		t.Fatal(err)
@@ -48,11 +58,17 @@ func logitsOf(t *testing.T, path string, ours *kernels.Set, options ContextOptio
 	return logits, context.FlashAttention()
 }
 
-func TestAThreadLimitMayChangeBetweenBatches(t *testing.T) {
+func writeQuantized(t *testing.T, kind gguf.Type) string {
+	t.Helper()
 	path := filepath.Join(t.TempDir(), "model.gguf")
-	if err := testmodel.WriteQuantized(path, gguf.Q4K); err != nil {
+	if err := testmodel.WriteQuantized(path, kind); err != nil {
 		t.Fatal(err)
 	}
+	return path
+}
+
+func TestAThreadLimitMayChangeBetweenBatches(t *testing.T) {
+	path := writeQuantized(t, gguf.Q4K)
 	run := func(limits ...int) (logits [][]float32, used []int) {
 		model, err := Load(path, ModelOptions{Kernels: true})
 		if err != nil {
@@ -102,16 +118,16 @@ func TestOurKernelsAgreeWithTheEngines(t *testing.T) {
 }
 
 func compareWithTheEngine(t *testing.T, set *kernels.Set) {
-	quantized := func(kind gguf.Type) func(string) error {
-		return func(path string) error { return testmodel.WriteQuantized(path, kind) }
+	quantized := func(kind gguf.Type) func(*testing.T) string {
+		return func(t *testing.T) string { return writeQuantized(t, kind) }
 	}
-	random := func(architecture string) func(string) error {
-		return func(path string) error { return testmodel.WriteRandom(path, architecture, 1) }
+	random := func(architecture string) func(*testing.T) string {
+		return func(t *testing.T) string { return writeRandom(t, architecture) }
 	}
 	// Rounding activations to eight bits turns the smallest difference into one of about a percent.
 	const exact, rounded = 0.005, 0.06
 	for name, c := range map[string]struct {
-		write     func(string) error
+		write     func(*testing.T) string
 		options   ContextOptions
 		tolerance float64
 	}{
@@ -122,13 +138,13 @@ func compareWithTheEngine(t *testing.T, set *kernels.Set) {
 		"attention":      {random("llama"), ContextOptions{}, exact},
 		"sliding window": {random("gemma3"), ContextOptions{}, exact},
 		"hybrid":         {random("lfm2"), ContextOptions{}, exact},
+		"latent":         {random("deepseek2"), ContextOptions{}, exact},
+		"qwen35":         {random("qwen35"), ContextOptions{}, exact},
+		"gemma4":         {random("gemma4"), ContextOptions{}, exact},
 		"Q8_0 cache":     {random("llama"), ContextOptions{KeyType: "q8_0", ValueType: "q8_0", FlashAttention: true}, rounded},
 	} {
 		t.Run(name, func(t *testing.T) {
-			path := filepath.Join(t.TempDir(), "model.gguf")
-			if err := c.write(path); err != nil {
-				t.Fatal(err)
-			}
+			path := c.write(t)
 			c.options.Threads = 1
 			want, _ := logitsOf(t, path, nil, c.options)
 			got, flash := logitsOf(t, path, set, c.options)
@@ -146,13 +162,64 @@ func compareWithTheEngine(t *testing.T, set *kernels.Set) {
 }
 
 func TestAttentionThatOurKernelLacksStaysWithoutFlash(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "model.gguf")
-	if err := testmodel.WriteRandom(path, "llama", 1); err != nil {
-		t.Fatal(err)
-	}
+	path := writeRandom(t, "llama")
 	for _, set := range kernels.Supported() {
 		if _, flash := logitsOf(t, path, set, ContextOptions{Threads: 1, KeyType: "bf16", ValueType: "bf16"}); flash {
 			t.Errorf("with %s, the engine's slow flash attention is in use", set.Name)
 		}
+	}
+}
+
+// trialOf makes a context, and returns what our kernels reported when they were first compared with the engine.
+func trialOf(t *testing.T, model *Model) (kernels.Report, *Context) {
+	t.Helper()
+	context, err := model.NewContext(ContextOptions{Cells: 256, Slots: 1, BatchSize: 8, Threads: 1, PreferFlash: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(context.Close)
+	return model.trials[cacheFormat{flash: true}], context
+}
+
+func loadWithKernels(t *testing.T, kind gguf.Type) *Model {
+	t.Helper()
+	if len(kernels.Supported()) == 0 {
+		t.Skip("this CPU or build has no kernels of ours")
+	}
+	model, err := Load(writeQuantized(t, kind), ModelOptions{Kernels: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(model.Close)
+	return model
+}
+
+func TestKernelsAreComparedWithTheEngineAtLoad(t *testing.T) {
+	for _, kind := range []gguf.Type{gguf.Q4K, gguf.Q5K, gguf.Q6K, gguf.Q8} {
+		t.Run(fmt.Sprint(kind), func(t *testing.T) {
+			model := loadWithKernels(t, kind)
+			report, context := trialOf(t, model)
+			product, attention := report.Errors[kernels.Product], report.Errors[kernels.Attention]
+			if product > 0.002 || attention == 0 || attention > 0.005 || !model.UsesKernels() || !context.FlashAttention() {
+				t.Errorf("products differ by %g and attention by %g; the kernels are on: %t", product, attention, model.UsesKernels())
+			}
+		})
+	}
+}
+
+func TestKernelsThatDisagreeTurnThemselvesOff(t *testing.T) {
+	model := loadWithKernels(t, gguf.Q4K)
+	var log bytes.Buffer
+	defer slog.SetDefault(slog.Default())
+	slog.SetDefault(slog.New(slog.NewTextHandler(&log, nil)))
+	defer func(usual float32) { kernels.Tolerances[kernels.Product] = usual }(kernels.Tolerances[kernels.Product])
+	kernels.Tolerances[kernels.Product] = 0 // so that the order of summing is a disagreement
+
+	_, context := trialOf(t, model)
+	if model.UsesKernels() || context.FlashAttention() || !strings.Contains(log.String(), "in a matrix product") {
+		t.Errorf("the kernels are on: %t; the log says %q", model.UsesKernels(), log.String())
+	}
+	if err := context.Decode([]runtime.Input{{Token: 7, Logits: true}}); err != nil {
+		t.Error(err)
 	}
 }

@@ -81,10 +81,10 @@ func TestOurHeadersAgreeWithTheEngines(t *testing.T) {
 		}
 	}
 	for right, wrong := range map[string]string{
-		"swa_full, kv_unified":              "kv_unified, swa_full",
-		"LLAMA_TOKEN_ATTR_CONTROL = 8":      "LLAMA_TOKEN_ATTR_CONTROL = 4",
-		"size_t llama_max_devices":          "int32_t llama_max_devices",
-		"llama_batch_init(int32_t, int32_t": "llama_batch_init(float, int32_t",
+		"swa_full, kv_unified":               "kv_unified, swa_full",
+		"LLAMA_TOKEN_ATTR_CONTROL = 8":       "LLAMA_TOKEN_ATTR_CONTROL = 4",
+		"size_t llama_max_devices":           "int32_t llama_max_devices",
+		"ggml_threadpool_params_default(int": "ggml_threadpool_params_default(float",
 	} {
 		if _, err := compile(t, assertions(strings.Replace(string(header), right, wrong, 1))); err == nil {
 			t.Errorf("the test does not notice %q", wrong)

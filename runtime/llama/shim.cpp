@@ -74,6 +74,34 @@ ggml_backend_feature *shim_cpu_features(void) {
     return features ? features(cpu_backend()) : nullptr;
 }
 
+bool shim_has_rpc(void) { return ggml_backend_reg_by_name("RPC") != nullptr; }
+
+bool shim_connect(const char *address) {
+    return guarded(false, [&] {
+        void *add = ggml_backend_reg_get_proc_address(ggml_backend_reg_by_name("RPC"), "ggml_backend_rpc_add_server");
+        ggml_backend_reg *server = add ? reinterpret_cast<ggml_backend_reg *(*)(const char *)>(add)(address) : nullptr;
+        if (server) {
+            ggml_backend_register(server);
+        }
+        return server != nullptr;
+    });
+}
+
+bool shim_cuda_is_integrated(int ordinal) {
+    constexpr int success = 0, attribute_integrated = 18;
+    void *driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
+    if (!driver) {
+        return false;
+    }
+    auto get_device = reinterpret_cast<int (*)(int *, int)>(dlsym(driver, "cuDeviceGet"));
+    auto get_attribute = reinterpret_cast<int (*)(int *, int, int)>(dlsym(driver, "cuDeviceGetAttribute"));
+    int device = 0, integrated = 0;
+    const bool known = get_device && get_attribute && get_device(&device, ordinal) == success &&
+                       get_attribute(&integrated, attribute_integrated, device) == success;
+    dlclose(driver);
+    return known && integrated;
+}
+
 llama_model *shim_load_model(const char *path, llama_model_params params) {
     return guarded<llama_model *>(nullptr, [&] { return llama_model_load_from_file(path, params); });
 }
@@ -91,9 +119,9 @@ ggml_threadpool *shim_new_threadpool(int32_t threads, uint32_t poll) {
 
 void shim_free_threadpool(ggml_threadpool *pool) { cpu_function<void(ggml_threadpool *)>("ggml_threadpool_free")(pool); }
 
-int32_t shim_decode(llama_context *context, llama_batch batch) {
+int32_t shim_decode(llama_context *context, const compat_input *inputs, int32_t count) {
     return guarded<int32_t>(SHIM_FAILED, [&] {
-        int32_t status = llama_decode(context, batch);
+        int32_t status = compat_decode(context, inputs, count);
         llama_synchronize(context); // a GPU returns early, and steps are timed
         return status;
     });

@@ -2,7 +2,7 @@
 // that is caught is logged as an error, and the call returns the failure that its comment names.
 #pragma once
 
-#include "api.h"
+#include "compat.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -14,6 +14,11 @@ void shim_init(void);
 void shim_load_backends(const char *folder);
 // Returns the CPU back end's features, ended by a null name, or null.
 struct ggml_backend_feature *shim_cpu_features(void);
+// Whether the engine has the RPC back end, and whether that could add the devices of a server.
+bool shim_has_rpc(void);
+bool shim_connect(const char *address);
+// Whether CUDA's driver says that a device's memory is the host's. Only the newest engines pass that on.
+bool shim_cuda_is_integrated(int ordinal);
 
 // These return null on failure.
 struct llama_model *shim_load_model(const char *path, struct llama_model_params params);
@@ -24,7 +29,7 @@ void shim_free_threadpool(struct ggml_threadpool *pool);
 #define SHIM_FAILED INT32_MIN
 
 // These return what the engine's function does, or SHIM_FAILED.
-int32_t shim_decode(struct llama_context *context, struct llama_batch batch);
+int32_t shim_decode(struct llama_context *context, const struct compat_input *inputs, int32_t count);
 int32_t shim_piece(const struct llama_vocab *vocab, int32_t token, char *piece, int32_t capacity);
 // Runs on a stack that is sized to the text, since the engine's regular expressions recurse over it.
 int32_t shim_tokenize(const struct llama_vocab *vocab, const char *text, int32_t length, int32_t *tokens,

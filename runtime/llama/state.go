@@ -18,7 +18,10 @@ const (
 
 // Truncate keeps the first length tokens of a slot.
 func (c *Context) Truncate(slot, length int) {
-	C.llama_memory_seq_rm(c.memory, C.int32_t(slot), C.int32_t(length), -1)
+	// Going on would answer from tokens that are not the conversation's.
+	if !C.llama_memory_seq_rm(c.memory, C.int32_t(slot), C.int32_t(length), -1) {
+		panic("the engine cannot drop tokens that its shape says it can")
+	}
 }
 
 // Copy makes an empty slot share the cells of another's first length tokens.

@@ -15,11 +15,16 @@ func (m *Model) LimitThreads(threads int) { m.threadLimit.Store(int32(threads)) 
 // pauses the pool that it leaves, so that one must still exist.
 type threadpools struct {
 	full, current int
-	bySize        map[int]*C.struct_ggml_threadpool
+	// spin is unset where the CPU waits for a GPU for much of each step, so that its threads sleep meanwhile.
+	spin   bool
+	bySize map[int]*C.struct_ggml_threadpool
 }
 
 func (t *threadpools) use(context *C.struct_llama_context, limit int) {
-	threads, eagerness := t.full, poll
+	threads, eagerness := t.full, 0
+	if t.spin {
+		eagerness = poll
+	}
 	if 0 < limit && limit < t.full {
 		// Once this model is idle, its cores go back to the others.
 		threads, eagerness = limit, 0

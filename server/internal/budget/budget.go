@@ -1,5 +1,6 @@
 // Package budget shares out the free memory of the machine and its GPUs: how long the context can be, which
-// layers go where, and what is left for cached prompts.
+// layers go where, and what is left for cached prompts. The totals come from the engine. The model's header only
+// tells how they spread over its layers.
 package budget
 
 import (
@@ -7,9 +8,9 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sort"
 
 	"verbatim/internal/config"
-	"verbatim/internal/flash"
 	"verbatim/models"
 )
 
@@ -17,10 +18,15 @@ import (
 const Automatic = config.Automatic
 
 const (
-	defaultContext   = 32768
-	embeddingContext = 8192 // an input is one batch, whose memory grows with its square
-	shortestContext  = 512
-	contextStep      = 256
+	defaultContext = 32768
+	// shortestContext holds even if the weights must then be paged: less would not hold a conversation.
+	shortestContext = 4096
+	// An input to embed is one batch, whose memory grows with its square.
+	embeddingContext  = 8192
+	shortestEmbedding = 512
+	contextStep       = 256
+	// draftSnapshots is the longest draft of a recurrent model. Each token of it takes a state for every slot.
+	draftSnapshots = 4
 	// reserve is left on the host for the server itself, and on each GPU for its driver.
 	reserve       = 512 << 20
 	maxCacheBytes = 8192 << 20
@@ -34,11 +40,11 @@ type Wishes struct {
 	ContextSize        int // zero to fit it
 	BatchSize, Slots   int
 	KeyType, ValueType string
-	FlashAttention     flash.Setting
+	Speculate          bool
 	CacheMiB           int64 // or Automatic
 	GPULayers          int   // or Automatic
 	Split              []float32
-	ExpertsOnCPU       bool
+	CPUExpertLayers    int // or Automatic
 }
 
 // Memory is the free bytes of the host and of each GPU to use.
@@ -48,72 +54,84 @@ type Memory struct {
 	Shared bool // the GPUs' memory is the host's
 }
 
+// Layout is a way to run a model, as far as the engine is asked about it.
+type Layout struct {
+	ContextSize, Snapshots int
+	OnGPU                  bool // all layers, on one
+}
+
+// Cost is what the engine would allocate for a Layout, and what it would make of it.
+type Cost struct {
+	Weights, Cache          int64
+	HostCompute, GPUCompute int64
+	FlashAttention          bool
+	Snapshots               int
+}
+
+// Model is one to plan for.
+type Model struct {
+	*models.Info
+	// Measure may be asked the same again.
+	Measure func(Layout) (Cost, error)
+}
+
 // Plan is how memory is shared out.
 type Plan struct {
-	ContextSize    int
-	Shortened      bool // the default context did not fit, so ContextSize is less
-	FlashAttention bool
-	GPULayers      int       // the output layer counts as one
-	Split          []float32 // a share for each GPU
-	TokenBytes     int64     // of the KV pool
-	CacheBytes     int64     // for prompts in RAM
-	MapWeights     bool
+	ContextSize     int
+	Shortened       bool // the default context did not fit, so ContextSize is less
+	FlashAttention  bool
+	Snapshots       int
+	GPULayers       int       // the output layer counts as one
+	CPUExpertLayers int       // the first so many layers keep their experts on the CPU
+	Split           []float32 // a share for each GPU
+	TokenBytes      int64     // by which the KV pool grows
+	CacheBytes      int64     // for prompts in RAM
+	MapWeights      bool
 
-	// FixedBytes are the host's weights, KV pool and attention mask. ScoreBytes are attention's scores, which a
-	// context that turns out to have flash attention does not need.
-	FixedBytes, ScoreBytes int64
-	GPUBytes               int64 // of weights and KV pool
+	// EngineBytes and GPUBytes are what the engine allocates on the host and on the GPUs. Where GPUs share the
+	// host's memory, the former includes the latter.
+	EngineBytes, GPUBytes int64
 }
 
 // HostBytes is all that the plan takes of the host's memory.
-func (p Plan) HostBytes() int64 { return overhead + p.FixedBytes + p.ScoreBytes + p.CacheBytes }
+func (p Plan) HostBytes() int64 { return overhead + p.EngineBytes + p.CacheBytes }
 
 // planner holds one question.
 type planner struct {
-	*models.Info
+	Model
 	Wishes
 	Memory
-	flash bool
+	err error // the first of Measure
 }
 
 // Share makes a plan, or says which wish cannot be met.
-func Share(info *models.Info, wishes Wishes, memory Memory) (Plan, error) {
-	withFlash, err := flash.Decide(flash.Facts{Setting: wishes.FlashAttention, ValueType: wishes.ValueType, OnGPU: len(memory.GPUs) > 0})
-	if err != nil {
-		return Plan{}, err
-	}
+func Share(model Model, wishes Wishes, memory Memory) (Plan, error) {
 	memory.Free = cmp.Or(memory.Free, math.MaxInt64/2)
-	p := planner{Info: info, Wishes: wishes, Memory: memory, flash: withFlash}
-	p.fixWindows()
-	plan := Plan{ContextSize: p.context(), FlashAttention: p.flash, TokenBytes: p.cacheBytes(p.CacheBytesPerToken())}
-	if len(memory.GPUs) > 0 {
-		p.offload(&plan)
-		if plan.GPULayers == 0 {
-			memory.GPUs = nil
-			return Share(info, wishes, memory)
+	p := planner{Model: model, Wishes: wishes, Memory: memory}
+	if wishes.Speculate && model.Kind == models.Generative {
+		// Drafts are worth neither context nor a place on the GPU.
+		if plan, err := p.plan(draftSnapshots); err == nil && (plan.Snapshots == 0 || p.isRoomy(plan)) {
+			return plan, nil
 		}
 	}
-	err = p.fitHost(&plan)
-	return plan, err
+	return p.plan(0)
 }
 
-// fixWindows counts the cache of each sliding-window layer with its weights, since it does not grow with the context.
-func (p *planner) fixWindows() {
-	info := *p.Info
-	info.Layers = slices.Clone(info.Layers)
-	for i := range info.Layers {
-		layer := &info.Layers[i]
-		if cells := layer.Window*(p.Slots+1) + p.BatchSize; layer.Window > 0 && cells < p.context() {
-			size := p.cacheBytes(layer.CacheBytesPerToken) * int64(cells)
-			info.WeightBytes += size
-			layer.WeightBytes += size
-			layer.CacheBytesPerToken = 0
+func (p *planner) isRoomy(plan Plan) bool {
+	offloaded := len(p.GPUs) == 0 || p.keepsToWishes(plan)
+	return offloaded && !plan.Shortened && plan.EngineBytes <= p.Free-reserve
+}
+
+func (p *planner) plan(snapshots int) (Plan, error) {
+	plan := Plan{ContextSize: Context(p.Info, p.ContextSize), Snapshots: snapshots, TokenBytes: p.tokenBytes()}
+	if len(p.GPUs) > 0 {
+		if offloaded := p.offload(plan); offloaded.GPULayers > 0 {
+			plan = offloaded
 		}
 	}
-	p.Info = &info
+	plan, err := p.fitHost(plan)
+	return plan, cmp.Or(p.err, err)
 }
-
-func (p *planner) context() int { return Context(p.Info, p.ContextSize) }
 
 // Context returns the context before any fitting, given the one that was asked for or zero.
 func Context(info *models.Info, asked int) int {
@@ -124,55 +142,79 @@ func Context(info *models.Info, asked int) int {
 	return cmp.Or(asked, min(trained, defaultContext))
 }
 
-func (p *planner) cacheBytes(atF16 int64) int64 {
+func (p *planner) cost(plan Plan) Cost {
+	cost, err := p.Measure(Layout{ContextSize: plan.ContextSize, Snapshots: plan.Snapshots, OnGPU: plan.GPULayers > 0})
+	p.err = cmp.Or(p.err, err)
+	return cost
+}
+
+// tokenBytes leaves out sliding windows, which stop growing.
+func (p *planner) tokenBytes() int64 {
+	var atF16 int64
+	for _, layer := range p.Layers {
+		if layer.Window == 0 {
+			atF16 += layer.CacheBytesPerToken
+		}
+	}
 	return int64(float64(atF16) * (bytesPerValue[p.KeyType] + bytesPerValue[p.ValueType]) / 4)
 }
 
-// attentionBytes is the engine's scratch memory per token of context: the mask, and without flash attention
-// the scores too, of a head for every 64 units of width.
-func (p *planner) attentionBytes() int64 {
-	if p.CacheBytesPerToken() == 0 {
-		return 0
+// shorten returns the plan with the longest context that fits, down to a floor. It never changes the user's.
+func (p *planner) shorten(plan Plan, floor int, fits func(Plan) bool) Plan {
+	if p.Kind != models.Generative {
+		floor = shortestEmbedding
 	}
-	if p.flash {
-		return p.maskBytes()
+	if p.ContextSize > 0 || plan.ContextSize <= floor || fits(plan) {
+		return plan
 	}
-	return p.maskBytes() + 4*int64(p.Width/64)*int64(p.BatchSize)
+	with := func(steps int) Plan {
+		shorter := plan
+		shorter.ContextSize = floor + steps*contextStep
+		shorter.Shortened = true
+		return shorter
+	}
+	tooLong := sort.Search((plan.ContextSize-floor)/contextStep, func(steps int) bool { return !fits(with(steps)) })
+	return with(max(0, tooLong-1))
 }
 
-func (p *planner) maskBytes() int64 { return 8 * int64(p.BatchSize) }
-
-func (p *planner) fitHost(plan *Plan) error {
-	weights, perToken := p.WeightBytes, plan.TokenBytes
-	var gpuWeights, gpuPerToken int64
-	for i := range plan.GPULayers {
-		layerWeights, layerCache := p.offloaded(i, plan.GPULayers)
-		gpuWeights += layerWeights
-		gpuPerToken += layerCache
+// count fills in what the engine allocates, and also returns the host's part of the cache.
+func (p *planner) count(plan Plan) (_ Plan, hostCache int64) {
+	cost := p.cost(plan)
+	plan.FlashAttention = cost.FlashAttention
+	plan.Snapshots = cost.Snapshots
+	var onGPUs part
+	for _, layer := range p.offloaded(plan) {
+		onGPUs.weights += layer.weights
+		onGPUs.cache += layer.cache
 	}
-	if !p.Shared {
-		weights -= gpuWeights
-		perToken = max(0, perToken-gpuPerToken)
-	}
-	spare := p.Free - weights - reserve
-	if pool := int64(p.ContextSize) * perToken; pool > p.Free {
-		return fmt.Errorf("--ctx-size %d needs %d MiB, and only %d MiB are free", p.ContextSize, pool>>20, p.Free>>20)
-	}
-	if p.ContextSize == 0 && perToken > 0 {
-		fits := max(spare/(perToken+p.attentionBytes())/contextStep*contextStep, shortestContext)
-		if fits < int64(plan.ContextSize) {
-			plan.ContextSize = int(fits)
-			plan.Shortened = true
+	plan.GPUBytes = onGPUs.bytes()
+	for _, share := range plan.Split {
+		if share > 0 {
+			plan.GPUBytes += p.gpuCompute(plan)
 		}
 	}
-	tokens := int64(plan.ContextSize)
-	spare -= tokens * perToken
-	plan.GPUBytes = gpuWeights + tokens*gpuPerToken
-	plan.FixedBytes = weights + tokens*perToken
-	if perToken > 0 {
-		plan.FixedBytes += tokens * p.maskBytes()
-		plan.ScoreBytes = tokens * (p.attentionBytes() - p.maskBytes())
+	hostCache = cost.Cache - onGPUs.cache
+	plan.EngineBytes = max(0, cost.Weights-onGPUs.weights) + hostCache + cost.HostCompute
+	if p.Shared {
+		plan.EngineBytes += plan.GPUBytes
+		hostCache = cost.Cache
 	}
+	return plan, hostCache
+}
+
+func (p *planner) fitHost(plan Plan) (Plan, error) {
+	_, hostCache := p.count(plan)
+	if p.ContextSize > 0 && hostCache > p.Free {
+		return plan, fmt.Errorf("--ctx-size %d needs %d MiB, and only %d MiB are free", p.ContextSize, hostCache>>20, p.Free>>20)
+	}
+	if hostCache > 0 || plan.GPULayers == 0 {
+		plan = p.shorten(plan, shortestContext, func(plan Plan) bool {
+			counted, _ := p.count(plan)
+			return counted.EngineBytes <= p.Free-reserve
+		})
+	}
+	plan, _ = p.count(plan)
+	spare := p.Free - reserve - plan.EngineBytes
 	// The CPU rearranges weights as it loads them, so mapping the file as well would hold many twice. It maps
 	// only a model that does not fit, so that this can be paged.
 	plan.MapWeights = spare < 0 || plan.GPULayers > 0
@@ -183,5 +225,23 @@ func (p *planner) fitHost(plan *Plan) error {
 	default:
 		plan.CacheBytes = p.CacheMiB << 20
 	}
-	return nil
+	return plan, nil
+}
+
+// Less returns the memory to plan with once the engine has failed to allocate a plan: an eighth less than that took.
+func (m Memory) Less(failed Plan) Memory {
+	if failed.GPULayers == 0 {
+		m.Free = min(cmp.Or(m.Free, math.MaxInt64), failed.EngineBytes/8*7+reserve)
+		return m
+	}
+	var room float64
+	for _, free := range m.GPUs {
+		room += float64(max(0, free-reserve))
+	}
+	factor := min(1, float64(failed.GPUBytes)/max(1, room)) * 7 / 8
+	m.GPUs = slices.Clone(m.GPUs)
+	for i, free := range m.GPUs {
+		m.GPUs[i] = reserve + int64(factor*float64(free-reserve))
+	}
+	return m
 }

@@ -6,11 +6,9 @@ import (
 	"fmt"
 	"math"
 	"slices"
-
-	"verbatim/models"
 )
 
-// overhead is what a worker takes beside its weights, caches and attention's scratch memory.
+// overhead is what a worker takes beside the engine's buffers and the RAM tier.
 const overhead = 64 << 20
 
 // ErrNoRoom means that a model would be served worse beside the loaded ones than alone.
@@ -33,7 +31,7 @@ func Default(free int64) int64 { return max(1, free-reserve+overhead) }
 
 // ShareRoom is Share within what other models leave. A model may give up a quarter of its default context to
 // stand beside them, since otherwise one that fills memory could never have a small one for company.
-func ShareRoom(info *models.Info, wishes Wishes, memory Memory, room Room) (Plan, error) {
+func ShareRoom(model Model, wishes Wishes, memory Memory, room Room) (Plan, error) {
 	memory.Free = cmp.Or(memory.Free, math.MaxInt64/4)
 	budget := cmp.Or(room.Budget, math.MaxInt64/4)
 
@@ -43,7 +41,7 @@ func ShareRoom(info *models.Info, wishes Wishes, memory Memory, room Room) (Plan
 	for i := range emptied.GPUs {
 		emptied.GPUs[i] += room.TakenGPU / int64(len(emptied.GPUs))
 	}
-	alone, fits, err := shareWithin(budget, info, wishes, emptied, room)
+	alone, fits, err := shareWithin(budget, model, wishes, emptied, room)
 	switch {
 	case err != nil:
 		return Plan{}, err
@@ -54,27 +52,26 @@ func ShareRoom(info *models.Info, wishes Wishes, memory Memory, room Room) (Plan
 	case !fits:
 		return Plan{}, ErrNoRoom
 	}
-	beside, fits, err := shareWithin(budget-room.TakenHost, info, wishes, memory, room)
-	if err != nil || !fits || beside.GPULayers < alone.GPULayers || 4*beside.ContextSize < 3*alone.ContextSize {
+	beside, fits, err := shareWithin(budget-room.TakenHost, model, wishes, memory, room)
+	if err != nil || !fits || offloadsLess(beside, alone) || 4*beside.ContextSize < 3*alone.ContextSize {
 		return Plan{}, ErrNoRoom
 	}
 	return beside, nil
 }
 
+func offloadsLess(a, b Plan) bool {
+	return a.GPULayers < b.GPULayers || a.CPUExpertLayers > b.CPUExpertLayers
+}
+
 // shareWithin also reports whether the plan keeps to the allowance and to free memory.
-func shareWithin(allowance int64, info *models.Info, wishes Wishes, memory Memory, room Room) (plan Plan, fits bool, err error) {
+func shareWithin(allowance int64, model Model, wishes Wishes, memory Memory, room Room) (plan Plan, fits bool, err error) {
 	allowance = min(allowance, Default(memory.Free))
 	memory.Free = min(memory.Free, max(1, allowance+reserve-overhead))
-	if plan, err = Share(info, wishes, memory); err != nil {
+	if plan, err = Share(model, wishes, memory); err != nil {
 		return plan, false, err
 	}
 	if wishes.CacheMiB == Automatic {
-		left := allowance - plan.HostBytes() + plan.CacheBytes
 		plan.CacheBytes /= int64(max(1, room.Sharers))
-		// Share lets the RAM tier overlap attention's scratch memory, which flash attention leaves untouched.
-		if room.Strict || room.TakenHost > 0 {
-			plan.CacheBytes = max(0, min(plan.CacheBytes, left))
-		}
 	}
 	return plan, plan.HostBytes() <= allowance, nil
 }

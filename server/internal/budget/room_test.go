@@ -24,7 +24,7 @@ func TestAModelBesideOthers(t *testing.T) {
 		context int
 	}{
 		"room for both":              {Memory{Free: 60 * gib}, Room{Budget: 64 * gib, TakenHost: 10 * gib}, 32768},
-		"a little context gives way": {Memory{Free: 8 * gib}, Room{Budget: Default(8 * gib), TakenHost: 200 * mib}, 10240},
+		"a little context gives way": {Memory{Free: 8 * gib}, Room{Budget: Default(8 * gib), TakenHost: 200 * mib}, 17152},
 		"but not most of it":         {Memory{Free: 60 * gib}, Room{Budget: 20 * gib, TakenHost: 12 * gib}, noRoom},
 		"the weights do not fit":     {Memory{Free: 60 * gib}, Room{Budget: 20 * gib, TakenHost: 18 * gib}, noRoom},
 		"another program took it":    {Memory{Free: 2 * gib}, Room{Budget: 64 * gib, TakenHost: 20 * gib}, noRoom},

@@ -9,7 +9,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"slices"
 	"strings"
@@ -22,7 +21,6 @@ import (
 	"verbatim/internal/chat"
 	"verbatim/internal/config"
 	"verbatim/internal/serving"
-	"verbatim/models"
 )
 
 // restFactor keeps scans of the folders to a twentieth of the time, however many requests call for one.
@@ -39,11 +37,14 @@ type Catalog struct {
 	found    map[string]*Entry // by key, so that headers are read once
 }
 
+// Fetch returns the path of a model that is named on the hub.
+type Fetch func(context.Context, config.Model) (string, error)
+
 // New downloads what the command names on the hub, and scans its folders.
-func New(ctx context.Context, command *config.Command, progress io.Writer) (*Catalog, error) {
+func New(ctx context.Context, command *config.Command, fetch Fetch) (*Catalog, error) {
 	c := &Catalog{command: command}
 	for _, settings := range command.Models {
-		if err := c.addNamed(ctx, settings, progress); err != nil {
+		if err := c.addNamed(ctx, settings, fetch); err != nil {
 			return nil, err
 		}
 	}
@@ -53,9 +54,9 @@ func New(ctx context.Context, command *config.Command, progress io.Writer) (*Cat
 	return c, c.check()
 }
 
-func (c *Catalog) addNamed(ctx context.Context, settings config.Model, progress io.Writer) (err error) {
+func (c *Catalog) addNamed(ctx context.Context, settings config.Model, fetch Fetch) (err error) {
 	if settings.Hub != "" {
-		if settings.Path, err = models.Fetch(ctx, settings.Hub, progress); err != nil {
+		if settings.Path, err = fetch(ctx, settings); err != nil {
 			return err
 		}
 	}

@@ -74,7 +74,8 @@ func (f *Front) room() budget.Room {
 }
 
 func (f *Front) spawn(settings config.Model, room budget.Room, report func(pool.Event)) pool.Worker {
-	return process.Start(process.Order{Settings: settings, Room: room, Verbose: f.command.Verbose}, func(worker *process.Process, event pool.Event) {
+	order := process.Order{Version: f.command.Version, Settings: settings, Room: room, Verbose: f.command.Verbose}
+	return process.Start(order, func(worker *process.Process, event pool.Event) {
 		f.ledger.note(worker, event)
 		report(event)
 	})

@@ -6,20 +6,21 @@ import (
 	"io"
 	"os"
 
+	"verbatim/internal/config"
 	"verbatim/models"
 	"verbatim/runtime/llama"
 )
 
 // cacheKey names all that a saved state depends on. A model is known by the size, time and first bytes of its
 // files: hashing the weights would take longer than loading them, and two fine-tunes may differ nowhere else.
-func cacheKey(info *models.Info, options llama.ContextOptions) (string, error) {
+func cacheKey(info *models.Info, s *config.Model, flashAttention bool) (string, error) {
 	identity := sha256.New()
 	for _, path := range info.Files {
 		if err := identify(identity, path); err != nil {
 			return "", err
 		}
 	}
-	return fmt.Sprintf("%x %s k=%s v=%s flash=%t", identity.Sum(nil), llama.Version(), options.KeyType, options.ValueType, options.FlashAttention), nil
+	return fmt.Sprintf("%x %s k=%s v=%s flash=%t", identity.Sum(nil), llama.Version(), s.KeyType, s.ValueType, flashAttention), nil
 }
 
 func identify(w io.Writer, path string) error {

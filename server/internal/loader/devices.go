@@ -12,17 +12,15 @@ import (
 
 	"verbatim/internal/config"
 	"verbatim/internal/machine"
-	"verbatim/models"
 	"verbatim/runtime/llama"
-	"verbatim/server/internal/budget"
 )
 
-// placement is a plan for memory, and the GPUs that it uses.
+// placement is the devices that a model may use.
 type placement struct {
-	budget.Plan
-	gpus     []llama.Device
-	mainGPU  int
-	whyNoGPU string // empty if none could be expected
+	gpus      []llama.Device
+	mainGPU   int
+	overrides []llama.Override
+	whyNoGPU  string // empty if none could be expected
 }
 
 // loadBackends never looks in the working directory, where anyone may have left a library.
@@ -47,11 +45,27 @@ func loadBackends(s *config.Model) (problems []string, err error) {
 	return problems, nil
 }
 
-// usableGPUs keeps to one back end, since CUDA and Vulkan both list one card, and prefers cards with memory of
-// their own. Flags count GPUs in this order.
+// findGPUs loads the back ends, and connects to the RPC servers. Problems say why a back end gives no GPU.
+func findGPUs(s *config.Model) (gpus []llama.Device, problems []string, err error) {
+	if problems, err = loadBackends(s); err != nil {
+		return nil, nil, err
+	}
+	for _, address := range s.RPC {
+		if err := llama.Connect(address); err != nil {
+			return nil, nil, fmt.Errorf("--rpc: %w", err)
+		}
+	}
+	return usableGPUs(llama.Devices()), problems, nil
+}
+
+// usableGPUs keeps to one back end on this machine, since CUDA and Vulkan both list one card, and prefers cards with
+// memory of their own. Remote devices come first, so that the logits need not cross the network. Flags count GPUs
+// in this order.
 func usableGPUs(devices []llama.Device) []llama.Device {
-	gpus := slices.DeleteFunc(slices.Clone(devices), func(d llama.Device) bool { return !d.GPU })
+	remote := slices.DeleteFunc(slices.Clone(devices), func(d llama.Device) bool { return !d.Remote })
+	gpus := slices.DeleteFunc(slices.Clone(devices), func(d llama.Device) bool { return !d.GPU || d.Remote })
 	for _, secondBest := range []func(llama.Device) bool{
+		func(d llama.Device) bool { return d.SharesMemory && d.Backend == "Vulkan" },
 		func(d llama.Device) bool { return d.SharesMemory },
 		func(d llama.Device) bool { return d.Backend == "Vulkan" },
 	} {
@@ -59,52 +73,41 @@ func usableGPUs(devices []llama.Device) []llama.Device {
 			gpus = best
 		}
 	}
-	return gpus
+	return append(remote, gpus...)
 }
 
-// ListDevices prints the GPUs in the order in which flags count them, and the CPU.
-func ListDevices(s *config.Model) error {
-	problems, err := loadBackends(s)
+// ListDevices names the engine, the GPUs in the order in which flags count them, and the CPU.
+func ListDevices(s *config.Model) (string, error) {
+	gpus, problems, err := findGPUs(s)
 	if err != nil {
-		return err
+		return "", err
 	}
-	for i, gpu := range usableGPUs(llama.Devices()) {
-		fmt.Printf("GPU %d: %s (%s), %d of %d MiB free\n", i, gpu.Name, gpu.Description, gpu.Free>>20, gpu.Total>>20)
+	var list strings.Builder
+	for i, gpu := range gpus {
+		fmt.Fprintf(&list, "GPU %d: %s (%s), %d of %d MiB free\n", i, gpu.Name, gpu.Description, gpu.Free>>20, gpu.Total>>20)
 	}
-	fmt.Println(describeCPU(machine.Cores()))
+	fmt.Fprintln(&list, describeCPU(machine.Cores(), false))
 	for _, problem := range problems {
-		fmt.Println("not usable:", problem)
+		fmt.Fprintln(&list, "not usable:", problem)
 	}
-	return nil
+	fmt.Fprintln(&list, "engine:", llama.Name())
+	return list.String(), nil
 }
 
-func place(s *config.Model, info *models.Info, room budget.Room) (p placement, err error) {
-	problems, err := loadBackends(s)
+func place(s *config.Model) (p placement, err error) {
+	gpus, problems, err := findGPUs(s)
 	if err != nil {
 		return p, err
 	}
-	p, err = chooseGPUs(s, usableGPUs(llama.Devices()), strings.Join(problems, "; "))
-	if err != nil {
+	if p, err = chooseGPUs(s, gpus, strings.Join(problems, "; ")); err != nil {
 		return p, err
 	}
-	wishes := budget.Wishes{
-		ContextSize: s.ContextSize, BatchSize: s.BatchSize, Slots: s.Parallel, KeyType: s.KeyType, ValueType: s.ValueType, FlashAttention: s.FlashAttention,
-		CacheMiB: s.CacheRAM, GPULayers: s.GPULayers, Split: s.Split, ExpertsOnCPU: s.ExpertsOnCPU,
+	devices := llama.Devices()
+	cpu := slices.IndexFunc(devices, func(d llama.Device) bool { return !d.GPU })
+	if cpu < 0 {
+		return p, fmt.Errorf("%s has no CPU back end", llama.Name())
 	}
-	var memory budget.Memory
-	if free, known := machine.FreeMemory(); known {
-		memory.Free = free
-	}
-	for _, gpu := range p.gpus {
-		memory.GPUs = append(memory.GPUs, gpu.Free)
-		memory.Shared = gpu.SharesMemory
-	}
-	p.Plan, err = budget.ShareRoom(info, wishes, memory, room)
-	if err == nil && len(p.gpus) > 0 && p.GPULayers == 0 {
-		p.gpus = nil
-		p.mainGPU = 0
-		p.whyNoGPU = "no layer fits the GPU's free memory"
-	}
+	p.overrides, err = findOverrides(s.Overrides, devices[cpu], p.gpus)
 	return p, err
 }
 
@@ -115,7 +118,7 @@ func chooseGPUs(s *config.Model, gpus []llama.Device, problem string) (placement
 	case s.GPULayers == 0:
 		return placement{}, nil
 	case len(gpus) == 0 && asked:
-		return placement{}, fmt.Errorf("a GPU was asked for, but %s; --gpu-layers 0 runs on the CPU", cmp.Or(problem, "no GPU back end is installed (make cuda or make vulkan builds one)"))
+		return placement{}, fmt.Errorf("a GPU was asked for, but %s; --gpu-layers 0 runs on the CPU", cmp.Or(problem, "no GPU back end is installed (make engine BACKEND=cuda, make cuda or make vulkan adds one)"))
 	case len(gpus) == 0:
 		return placement{whyNoGPU: problem}, nil
 	case s.MainGPU >= len(gpus) || len(s.Split) > len(gpus):

@@ -16,6 +16,10 @@ func TestChoosingGPUs(t *testing.T) {
 		{Name: "CUDA0", Backend: "CUDA", GPU: true},
 		{Name: "CUDA1", Backend: "CUDA", GPU: true},
 	}
+	remote := llama.Device{Name: "RPC0", Backend: "RPC", GPU: true, Remote: true}
+	if gpus := usableGPUs(append(devices[:3:3], remote)); len(gpus) != 2 || gpus[0] != remote {
+		t.Errorf("beside an RPC server: got %+v", gpus)
+	}
 	const auto = config.Automatic
 	for _, c := range []struct {
 		layers, mainGPU int

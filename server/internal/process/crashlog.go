@@ -5,8 +5,8 @@ import (
 	"regexp"
 )
 
-// crashLine matches the first thing that the engine, C++ or Go prints when it gives up.
-var crashLine = regexp.MustCompile(`(?m)^(\S+\.(c|cpp|cu|cuh|h|m):\d+: |  what\(\): |panic: |fatal error: |SIG[A-Z]+: ).{0,300}`)
+// crashLine matches the first thing that the engine, C++, Go or the dynamic linker prints when it gives up.
+var crashLine = regexp.MustCompile(`(?m)^(\S+\.(c|cpp|cu|cuh|h|m):\d+: |  what\(\): |.*: (error while loading shared libraries|symbol lookup error): |dyld\[\d+\]: |panic: |fatal error: |SIG[A-Z]+: ).{0,300}`)
 
 // crashLog passes a worker's standard error on, and keeps the line that says why it crashed.
 type crashLog struct {

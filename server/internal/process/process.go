@@ -24,29 +24,34 @@ const stopTimeout = 5 * time.Minute
 // Process is a worker, as the front sees it. It implements pool.Worker, and is safe for concurrent use.
 type Process struct {
 	name, socket string
-	system       *os.Process // nil if it could not be started
-	changed      chan struct{}
 
-	// gone is closed once the exit has been reported. Ending may be read from then on.
+	// gone is closed once the exit has been reported. Ending and answer may be read from then on.
 	gone   chan struct{}
 	ending string
+	answer *string
 
 	mu      sync.Mutex
 	control Control
+	system  *os.Process   // nil until one has been started
+	changed chan struct{} // tells system's sender of controls
 
 	statsMu sync.Mutex // held while the worker is asked, so that counts never go back
 	stats   runtime.Stats
 }
 
-// Start runs this program again as a worker, and fills in the order's socket. It calls listen from another goroutine.
+// Start runs a worker, and fills in the order's socket. It calls listen from another goroutine.
 func Start(order Order, listen func(*Process, pool.Event)) *Process {
-	p := &Process{name: order.Settings.Name, changed: make(chan struct{}, 1), gone: make(chan struct{})}
+	p := &Process{name: order.Settings.Name, gone: make(chan struct{})}
 	report := func(event pool.Event) { listen(p, event) }
-	wait, err := p.start(order)
+	var err error
+	if order.Question == nil {
+		p.socket, err = newSocketPath()
+	}
+	order.Socket = p.socket
 	go func() {
-		exit := pool.Exited{Cause: fmt.Errorf("its process could not be started: %w", err)}
+		exit := notStarted(err)
 		if err == nil {
-			exit = wait(report)
+			exit = p.tryEngines(order, report)
 		}
 		if p.socket != "" {
 			_ = os.RemoveAll(filepath.Dir(p.socket)) // the worker may have done so
@@ -57,20 +62,52 @@ func Start(order Order, listen func(*Process, pool.Event)) *Process {
 	return p
 }
 
-func (p *Process) start(order Order) (wait func(report func(pool.Event)) pool.Exited, err error) {
-	if p.socket, err = newSocketPath(); err != nil {
-		return nil, err
-	}
-	order.Socket = p.socket
-	command, err := ownProgram()
+func notStarted(cause error) pool.Exited {
+	return pool.Exited{Cause: fmt.Errorf("its process could not be started: %w", cause)}
+}
+
+// tryEngines lets an engine that fails before it has planned the model give way to the next. Planning is a dry run,
+// so by then the engine has started, found its devices and understood the file.
+func (p *Process) tryEngines(order Order, report func(pool.Event)) pool.Exited {
+	engines, err := enginesFor(&order.Settings)
 	if err != nil {
-		return nil, err
+		return pool.Exited{Refused: true, Cause: err}
+	}
+	var failed []ending
+	for _, engine := range engines {
+		planned := false
+		end := p.run(engine, order, func(event pool.Event) {
+			if !planned && len(failed) > 0 {
+				warnOfFallback(p.name, failed[0])
+			}
+			planned = true
+			report(event)
+		})
+		if p.answer != nil && len(failed) > 0 && !failed[0].tooNew {
+			warnOfFallback(p.name, failed[0])
+		}
+		p.mu.Lock()
+		stopped := p.control.Stop
+		p.mu.Unlock()
+		if planned || stopped || end.NoRoom || p.answer != nil {
+			return end.Exited
+		}
+		failed = append(failed, end)
+	}
+	return explain(failed)
+}
+
+// run returns when the worker has ended.
+func (p *Process) run(engine engine, order Order, report func(pool.Event)) ending {
+	command, err := engine.command()
+	if err != nil {
+		return ending{Exited: notStarted(err)}
 	}
 	notices, workersEnd, err := os.Pipe()
 	if err != nil {
-		return nil, err
+		return ending{Exited: notStarted(err)}
 	}
-	defer workersEnd.Close()
+	defer notices.Close()
 	log := &crashLog{out: os.Stderr}
 	command.Args = []string{os.Args[0], config.WorkerFlag, p.name} // the name is only for ps
 	command.Env = workerEnvironment()
@@ -82,22 +119,27 @@ func (p *Process) start(order Order) (wait func(report func(pool.Event)) pool.Ex
 	if err == nil {
 		err = command.Start()
 	}
+	_ = workersEnd.Close()
 	if err != nil {
-		_ = notices.Close()
-		return nil, err
+		return ending{Exited: notStarted(err)}
 	}
-	p.system = command.Process
-	go p.sendControls(controls, order)
-	return func(report func(pool.Event)) pool.Exited {
-		defer notices.Close()
-		exit := p.readNotices(notices, report)
-		_ = command.Wait() // the status is in ProcessState
-		p.ending = command.ProcessState.String()
-		if exit.Cause == nil {
-			exit.Cause = errors.New(strings.TrimSuffix(fmt.Sprintf("its process ended (%s): %s", p.ending, log.cause), ": "))
-		}
-		return exit
-	}, nil
+	changed, ended := make(chan struct{}, 1), make(chan struct{})
+	defer close(ended)
+	p.change(func(*Control) { // which also sends what was wanted before now
+		p.system = command.Process
+		p.changed = changed
+	})
+	go p.sendControls(controls, order, changed, ended)
+
+	end := p.readNotices(notices, report)
+	_ = command.Wait() // the status is in ProcessState
+	p.ending = command.ProcessState.String()
+	if end.Cause == nil {
+		end.Cause = errors.New(strings.TrimSuffix(fmt.Sprintf("its process ended (%s): %s", p.ending, log.cause), ": "))
+	} else {
+		p.ending = end.Cause.Error()
+	}
+	return end
 }
 
 // workerEnvironment leaves out the server's keys and settings, which a worker has no use for.
@@ -129,7 +171,7 @@ func newSocketPath() (string, error) {
 }
 
 // readNotices returns at the end of the pipe, which is the worker's.
-func (p *Process) readNotices(pipe io.Reader, report func(pool.Event)) (exit pool.Exited) {
+func (p *Process) readNotices(pipe io.Reader, report func(pool.Event)) (exit ending) {
 	decoder := json.NewDecoder(pipe)
 	for {
 		var notice Notice
@@ -146,19 +188,21 @@ func (p *Process) readNotices(pipe io.Reader, report func(pool.Event)) (exit poo
 			p.statsMu.Unlock()
 		case notice.NoRoom:
 			exit.NoRoom = true
+		case notice.Answer != nil:
+			p.answer = notice.Answer
 		default:
-			exit = pool.Exited{Refused: true, Cause: errors.New(notice.Refusal)}
+			exit = ending{pool.Exited{Refused: true, Cause: errors.New(notice.Refusal)}, notice.TooNew}
 		}
 	}
 }
 
 // sendControls has a goroutine of its own, since a worker that hangs lets its pipe fill up.
-func (p *Process) sendControls(pipe io.Writer, order Order) {
+func (p *Process) sendControls(pipe io.Writer, order Order, changed, ended <-chan struct{}) {
 	encoder := json.NewEncoder(pipe)
 	for err := encoder.Encode(order); err == nil; {
 		select {
-		case <-p.changed:
-		case <-p.gone:
+		case <-changed:
+		case <-ended:
 			return
 		}
 		p.mu.Lock()
@@ -195,6 +239,8 @@ func (p *Process) Stop() {
 }
 
 func (p *Process) kill() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	if p.system != nil {
 		_ = p.system.Kill() // it may have ended
 	}

@@ -9,5 +9,7 @@ import (
 
 func ownProgram() (*exec.Cmd, error) {
 	path, err := os.Executable()
-	return exec.Command(path), err
+	return workerCommand(path), err
 }
+
+func workerCommand(path string) *exec.Cmd { return exec.Command(path) }

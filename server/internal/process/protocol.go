@@ -23,13 +23,18 @@ const (
 	StatsPath = "/worker/stats"
 )
 
-// Order tells a new worker what to serve.
+// Order tells a new worker what to serve, or asks its engine a question.
 type Order struct {
+	Version  string    // of the front
+	Question *Question `json:",omitempty"`
 	Settings config.Model
 	Room     budget.Room
 	Socket   string // alone in a private folder, which is removed by whoever outlives the other
 	Verbose  bool
 }
+
+// Question asks whether the engine knows an Architecture, or without one for the list of devices.
+type Question struct{ Architecture string }
 
 // Control is all that the front now wants of a worker, so only the latest matters. The end of the pipe means that
 // the front is gone.
@@ -45,6 +50,8 @@ type Notice struct {
 	// The worker exits after each of these.
 	NoRoom  bool           `json:",omitempty"`
 	Refusal string         `json:",omitempty"`
+	TooNew  bool           `json:",omitempty"` // goes with a Refusal
+	Answer  *string        `json:",omitempty"`
 	Stopped *runtime.Stats `json:",omitempty"`
 }
 

@@ -12,10 +12,12 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"strings"
 	"sync"
 	"syscall"
 
 	"verbatim/internal/machine"
+	"verbatim/runtime/llama"
 	"verbatim/server/internal/budget"
 	"verbatim/server/internal/loader"
 	"verbatim/server/internal/process"
@@ -23,7 +25,7 @@ import (
 
 // Run serves the order on standard input, until the front says to stop or is gone. The process must then exit:
 // the model is not freed, and may still be loading.
-func Run() error {
+func Run(version string) error {
 	// Ctrl-C and service managers signal the whole group, but the front decides when replies have been drained.
 	signal.Ignore(os.Interrupt, syscall.SIGTERM, syscall.SIGPIPE)
 	machine.NameProcess(filepath.Base(os.Args[0]))
@@ -35,14 +37,40 @@ func Run() error {
 		return fmt.Errorf("only the server itself can start a worker: %w", err)
 	}
 	setUpLog(order)
-	defer func() {
-		_ = os.Remove(order.Socket) // the front does so too, unless it was killed
-		_ = os.Remove(filepath.Dir(order.Socket))
-	}()
-	w := &worker{order: order, notices: os.NewFile(process.NoticeFile, "notices"), finished: make(chan struct{}, 3)}
+	w := &worker{order: order, notices: os.NewFile(process.NoticeFile, "notices"), finished: make(chan bool)}
+	if err := checkBuild(version, order.Version); err != nil {
+		w.refuse(err)
+		return nil
+	}
 	go w.readControls(input)
-	go w.load()
-	<-w.finished
+	go func() {
+		if order.Question != nil {
+			w.answer(*order.Question)
+		} else {
+			w.refuse(w.serve())
+		}
+		w.finished <- false
+	}()
+	if frontIsGone := <-w.finished; frontIsGone && order.Socket != "" {
+		_ = os.Remove(order.Socket)
+		_ = os.Remove(filepath.Dir(order.Socket))
+	}
+	return nil
+}
+
+// checkBuild refuses to be an added engine that is out of date: it would misread the front, or its own llama.cpp.
+func checkBuild(version, frontVersion string) error {
+	if version != frontVersion {
+		return fmt.Errorf("the added engine is of version %s, and the server of %s; run `make engine` and restart", version, frontVersion)
+	}
+	program, _ := os.Executable()
+	builtWith, err := os.ReadFile(filepath.Join(filepath.Dir(program), "built-with"))
+	if err != nil { // only make engine writes it
+		return nil
+	}
+	if _, build, _ := strings.Cut(llama.Version(), "(SHA-256"); !strings.Contains(string(builtWith), build) {
+		return errors.New("the added engine's llama.cpp has changed since it was added; run `make engine`")
+	}
 	return nil
 }
 
@@ -57,8 +85,8 @@ func setUpLog(order process.Order) {
 type worker struct {
 	order   process.Order
 	notices io.Writer
-	// finished has room for the three that may end the worker: the pipe, the load and the stop.
-	finished chan struct{}
+	// finished ends the worker at the first value, which tells whether the front is gone and cannot clean up.
+	finished chan bool
 
 	mu      sync.Mutex
 	control process.Control
@@ -75,7 +103,7 @@ func (w *worker) readControls(input *json.Decoder) {
 	for {
 		var control process.Control
 		if input.Decode(&control) != nil {
-			w.finished <- struct{}{}
+			w.finished <- true
 			return
 		}
 		w.apply(func() { w.control = control })
@@ -107,20 +135,35 @@ func (w *worker) stop() {
 		model.Stop()
 		w.notify(process.Notice{Stopped: new(model.Service.Stats())})
 	}
-	w.finished <- struct{}{}
+	w.finished <- false
 }
 
-func (w *worker) load() {
-	if err := w.serve(); errors.Is(err, budget.ErrNoRoom) {
+func (w *worker) refuse(err error) {
+	if errors.Is(err, budget.ErrNoRoom) {
 		w.notify(process.Notice{NoRoom: true})
 	} else {
-		w.notify(process.Notice{Refusal: err.Error()})
+		w.notify(process.Notice{Refusal: err.Error(), TooNew: errors.Is(err, llama.ErrTooNew)})
 	}
-	w.finished <- struct{}{}
+}
+
+func (w *worker) answer(question process.Question) {
+	var text string
+	var err error
+	if question.Architecture != "" {
+		err = llama.CheckArchitecture(question.Architecture)
+	} else {
+		text, err = loader.ListDevices(&w.order.Settings)
+	}
+	if err != nil {
+		w.refuse(err)
+		return
+	}
+	w.notify(process.Notice{Answer: &text})
 }
 
 // serve returns only with an error.
 func (w *worker) serve() error {
+	_ = os.Remove(w.order.Socket) // of an engine that has given way to this one
 	listener, err := net.Listen("unix", w.order.Socket)
 	if err != nil {
 		return err
@@ -140,5 +183,10 @@ func (w *worker) serve() error {
 		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
 	}
 	w.notify(process.Notice{Ready: &model.Loaded})
-	return server.Serve(listener)
+	failed := make(chan error)
+	go func() { failed <- server.Serve(listener) }()
+	for _, address := range plan.Remotes() {
+		go func() { failed <- watchRemote(address) }()
+	}
+	return <-failed
 }

@@ -1,5 +1,3 @@
-//go:build !system_engine
-
 #include "kernels.h"
 
 BEGIN_TARGET("avx2,f16c,fma")

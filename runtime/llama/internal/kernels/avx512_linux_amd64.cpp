@@ -1,5 +1,3 @@
-//go:build !system_engine
-
 #include "kernels.h"
 
 BEGIN_TARGET("avx512f,avx512bw,avx512dq,avx512vl,avx512vnni,f16c,fma")

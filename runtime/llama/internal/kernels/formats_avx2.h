@@ -155,15 +155,20 @@ struct Q6K {
             quants[4 * i + 2] = join(_mm256_srli_epi16(first, 4), tops);
             quants[4 * i + 3] = join(_mm256_srli_epi16(second, 4), _mm256_srli_epi16(tops, 2));
         }
+        arrange(load16(block + 192), half_at(block + 208));
+    }
+
+    // Completes a block whose quants are in their own order.
+    INLINE void arrange(__m128i signed_steps, float block_scale) {
         interleave(quants);
         __m128i order = _mm_setr_epi8(0, 4, 8, 12, 2, 6, 10, 14, 1, 5, 9, 13, 3, 7, 11, 15);
-        __m256i sixteen = _mm256_cvtepi8_epi16(_mm_shuffle_epi8(load16(block + 192), order));
+        __m256i sixteen = _mm256_cvtepi8_epi16(_mm_shuffle_epi8(signed_steps, order));
         UNROLL for (int i = 0; i < 4; i++) {
             uint16_t low = 0x0100 + 0x0202 * i, high = low + 0x0808;
             steps[i] = _mm256_shuffle_epi8(sixteen, four_times(low, high, low, high));
         }
         offsets = _mm256_slli_epi16(sixteen, 5);
-        scale = splat(half_at(block + 208));
+        scale = splat(block_scale);
     }
 
     static INLINE __m256i join(__m256i low, __m256i high) { return (low & bytes(15)) | (high & bytes(48)); }

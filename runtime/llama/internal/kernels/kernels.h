@@ -17,6 +17,8 @@ struct Kernels {
     Kernel (*attention)(const ggml_tensor *node);
 };
 extern const Kernels avx2_kernels, avx512_kernels;
+// For a product of any kind, with AVX2. Only a build for an installed engine has it.
+Kernel stand_in_kernel(const ggml_tensor *node);
 
 // A custom operation's parameters overwrite the node's own, which move up by this many places.
 constexpr int moved_params = 8;

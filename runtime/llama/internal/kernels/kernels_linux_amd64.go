@@ -1,12 +1,19 @@
-//go:build !system_engine
-
 package kernels
 
 // #cgo CXXFLAGS: -std=c++17 -O3
+// #cgo system_engine CPPFLAGS: -DVERBATIM_SYSTEM_ENGINE
+// #cgo system_engine LDFLAGS: -lggml-base
 // #include "takeover.h"
 import "C"
 
-import "golang.org/x/sys/cpu"
+import (
+	"unsafe"
+
+	"golang.org/x/sys/cpu"
+)
+
+// This compiles only if the two sizes are equal.
+var _ [C.sizeof_struct_kernels_report]byte = [unsafe.Sizeof(Report{})]byte{}
 
 // Supported returns the sets that this CPU can run, the fastest first.
 func Supported() (sets []*Set) {

@@ -1,4 +1,4 @@
-//go:build !linux || !amd64 || system_engine
+//go:build !linux || !amd64
 
 package kernels
 

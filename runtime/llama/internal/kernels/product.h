@@ -8,34 +8,57 @@ constexpr int panel = 64;       // tokens that are quantized at once, and stay i
 constexpr int band = 32;        // rows that stay in the cache while a panel passes
 constexpr int look_ahead = 2048; // bytes of weights that are asked for before their turn
 
+struct Matrix {
+    const uint8_t *rows;
+    size_t stride;
+    int64_t blocks; // in a row
+};
+
+// Panel is the rows of the input and of the result for some tokens.
+struct Panel {
+    int64_t count;
+    const float *inputs[panel];
+    float *results[panel];
+};
+
 // Multiplies some rows by one group. Its activations are ordered by block, and then by token.
 template <typename Format, int tokens>
-void multiply(const ggml_tensor *node, int64_t first_row, int64_t end_row, int64_t first_token,
+void multiply(const Matrix weights, int64_t first_row, int64_t end_row, float *const *results,
               const typename Format::Activations *activations) {
-    const ggml_tensor *weights = node->src[0];
-    const int64_t blocks = weights->ne[0] / Format::length;
     for (int64_t row = first_row; row < end_row; row++) {
-        const uint8_t *block = element<uint8_t>(weights, row);
+        const uint8_t *block = weights.rows + row * weights.stride;
         Floats sums[tokens] = {};
-        for (auto *x = activations, *end = x + blocks * tokens; x < end; x += tokens, block += Format::size) {
+        for (auto *x = activations, *end = x + weights.blocks * tokens; x < end; x += tokens, block += Format::size) {
             UNROLL for (int line = 0; line < Format::size; line += 64) { __builtin_prefetch(block + look_ahead + line); }
             Format unpacked;
             unpacked.unpack(block);
             UNROLL for (int t = 0; t < tokens; t++) { sums[t] = unpacked.multiply_add(x[t], sums[t]); }
         }
-        UNROLL for (int t = 0; t < tokens; t++) { element<float>(node, first_token + t)[row] = sum_of(sums[t]); }
+        UNROLL for (int t = 0; t < tokens; t++) { results[t][row] = sum_of(sums[t]); }
     }
 }
 
-// Quantizes a panel of tokens, group after group.
-template <typename Format>
-void quantize_panel(const ggml_tensor *input, int64_t first_token, int64_t count, typename Format::Activations *activations) {
-    const int64_t blocks = input->ne[0] / Format::length;
-    for (int64_t t = 0; t < count; t++) {
-        const int64_t first = t / group * group, size = least(group, count - first);
-        const float *values = element<float>(input, first_token + t);
+// Quantizes a panel, group after group.
+template <typename Format> void quantize_panel(const Panel &tokens, int64_t blocks, typename Format::Activations *activations) {
+    for (int64_t t = 0; t < tokens.count; t++) {
+        const int64_t first = t / group * group, size = least(group, tokens.count - first);
         for (int64_t b = 0; b < blocks; b++) {
-            activations[first * blocks + b * size + t % group].set(values + b * Format::length);
+            activations[first * blocks + b * size + t % group].set(tokens.inputs[t] + b * Format::length);
+        }
+    }
+}
+
+template <typename Format>
+void multiply_panel(const Matrix weights, int64_t first_row, int64_t end_row, const Panel &tokens,
+                    const typename Format::Activations *activations) {
+    static constexpr decltype(&multiply<Format, 1>) by_tokens[group] = {
+        multiply<Format, 1>, multiply<Format, 2>, multiply<Format, 3>, multiply<Format, 4>,
+        multiply<Format, 5>, multiply<Format, 6>, multiply<Format, 7>, multiply<Format, 8>,
+    };
+    for (int64_t row = first_row; row < end_row; row += band) {
+        for (int64_t t = 0; t < tokens.count; t += group) {
+            const auto multiply_group = by_tokens[least(group, tokens.count - t) - 1];
+            multiply_group(weights, row, least(row + band, end_row), tokens.results + t, activations + t * weights.blocks);
         }
     }
 }
@@ -53,27 +76,26 @@ INLINE int64_t slice_start(int64_t slice, int64_t rows, int threads) {
 
 template <typename Format> void product(ggml_tensor *node, int thread, int threads, void *) {
     using Activations = typename Format::Activations;
-    static constexpr decltype(&multiply<Format, 1>) by_tokens[group] = {
-        multiply<Format, 1>, multiply<Format, 2>, multiply<Format, 3>, multiply<Format, 4>,
-        multiply<Format, 5>, multiply<Format, 6>, multiply<Format, 7>, multiply<Format, 8>,
-    };
-    const int64_t rows = node->ne[0], tokens = node->ne[1], blocks = node->src[0]->ne[0] / Format::length;
+    const int64_t rows = node->ne[0], tokens = node->ne[1];
+    const Matrix weights = {element<uint8_t>(node->src[0], 0), node->src[0]->nb[1], node->src[0]->ne[0] / Format::length};
     const int64_t slices = rounds * threads, tasks = (tokens + panel - 1) / panel * slices;
-    auto *activations = static_cast<Activations *>(scratch(least(tokens, panel) * blocks * sizeof(Activations)));
+    auto *activations = static_cast<Activations *>(scratch(least(tokens, panel) * weights.blocks * sizeof(Activations)));
 
-    int64_t quantized = -1; // the first token of the panel in activations
+    Panel current;
+    int64_t quantized = -1; // the first token of the current panel
     for (int64_t task = thread; task < tasks; task = next_task(node, threads, tasks)) {
-        const int64_t start = task / slices * panel, count = least(panel, tokens - start);
+        const int64_t start = task / slices * panel;
         const int64_t first_row = slice_start(task % slices, rows, threads), end_row = slice_start(task % slices + 1, rows, threads);
         if (quantized != start && first_row < end_row) {
-            quantize_panel<Format>(node->src[1], start, count, activations);
+            current.count = least(panel, tokens - start);
+            for (int64_t t = 0; t < current.count; t++) {
+                current.inputs[t] = element<float>(node->src[1], start + t);
+                current.results[t] = element<float>(node, start + t);
+            }
+            quantize_panel<Format>(current, weights.blocks, activations);
             quantized = start;
         }
-        for (int64_t row = first_row; row < end_row; row += band) {
-            for (int64_t t = 0; t < count; t += group) {
-                by_tokens[least(group, count - t) - 1](node, row, least(row + band, end_row), start + t, activations + t * blocks);
-            }
-        }
+        multiply_panel<Format>(weights, first_row, end_row, current, activations);
     }
 }
 
@@ -81,11 +103,16 @@ template <typename Format> Kernel if_whole_blocks(const ggml_tensor *weights) {
     return weights->ne[0] % Format::length == 0 ? product<Format> : nullptr;
 }
 
-Kernel product_kernel(const ggml_tensor *node) {
+// Weights with extra data have been rearranged by the engine, for its own kernels.
+INLINE bool has_plain_sources(const ggml_tensor *node) {
     const ggml_tensor *weights = node->src[0], *input = node->src[1];
-    // Weights with extra data have been rearranged by the engine, for its own kernels.
-    if (weights->extra || (weights->view_src && weights->view_src->extra) || node->ne[2] * node->ne[3] != 1 ||
-        input->type != GGML_TYPE_F32 || input->nb[0] != sizeof(float)) {
+    const bool rearranged = weights->extra || (weights->view_src && weights->view_src->extra);
+    return !rearranged && input->type == GGML_TYPE_F32 && input->nb[0] == sizeof(float);
+}
+
+[[maybe_unused]] Kernel product_kernel(const ggml_tensor *node) {
+    const ggml_tensor *weights = node->src[0];
+    if (!has_plain_sources(node) || node->ne[2] * node->ne[3] != 1) {
         return nullptr;
     }
     switch (weights->type) {

@@ -1,7 +1,7 @@
-//go:build !system_engine
-
 #include "takeover.h"
 
+#include <algorithm>
+#include <iterator>
 #include <vector>
 
 #include "kernels.h"
@@ -16,24 +16,98 @@ struct Custom {
 };
 constexpr int all_threads = -1;
 static_assert(sizeof(Custom) <= finished_param * sizeof(int32_t));
+static_assert(sizeof(ggml_tensor::op_params) >= 2 * moved_params * sizeof(int32_t));
 
-// Returning false tells the engine that nothing needs to be shown after the node has run. A node that was
-// taken over stays so while the engine reuses the graph.
-template <const Kernels &kernels> bool take_over(ggml_tensor *node, bool, void *declined_attention) {
-    Kernel kernel = nullptr;
-    if (node->op == GGML_OP_MUL_MAT) {
-        kernel = kernels.product(node);
-    } else if (node->op == GGML_OP_FLASH_ATTN_EXT && !(kernel = kernels.attention(node))) {
-        *static_cast<int *>(declined_attention) = 1;
+// A node's buffer is that of the back end which computes it.
+bool runs_on_cpu(const ggml_tensor *node) { return node->buffer && ggml_backend_buffer_is_host(node->buffer); }
+
+// Whether a node has no more sources and parameters than our kernels know of. Newer engines add some.
+bool is_plain(const ggml_tensor *node, int sources, int parameters) {
+    const auto is_unset = [](auto value) { return !value; };
+    return std::all_of(node->src + sources, std::end(node->src), is_unset) &&
+           std::all_of(node->op_params + parameters, std::end(node->op_params), is_unset);
+}
+
+enum Kind { product, attention, stand_in, experts };
+
+struct Choice {
+    Kernel kernel; // null to leave the node to the engine
+    Kind kind;
+};
+
+// A product's parameters are precisions and hints, which do not change what it means.
+Choice choose(const ggml_tensor *node, const Kernels &kernels, kernels_report &report) {
+    if (node->op == GGML_OP_FLASH_ATTN_EXT && runs_on_cpu(node)) {
+        const Kernel kernel = is_plain(node, 5, 5) ? kernels.attention(node) : nullptr;
+        report.declined_attention |= !kernel;
+        return {kernel, attention};
     }
-    if (kernel) {
-        Custom custom = {kernel, all_threads, nullptr};
-        memcpy(node->op_params + moved_params, node->op_params, moved_params * sizeof(int32_t));
-        memcpy(node->op_params, &custom, sizeof custom);
-        node->op_params[finished_param] = 0;
-        node->op = GGML_OP_CUSTOM;
+    const bool is_product = node->op == GGML_OP_MUL_MAT && runs_on_cpu(node) && is_plain(node, 2, 4);
+    const Kernel kernel = is_product ? kernels.product(node) : nullptr;
+#ifdef VERBATIM_SYSTEM_ENGINE
+    if (report.standing_in && is_product && !kernel) {
+        return {stand_in_kernel(node), stand_in};
     }
-    return false;
+    if (report.standing_in && node->op == GGML_OP_MUL_MAT_ID && runs_on_cpu(node) && is_plain(node, 3, 4)) {
+        return {stand_in_kernel(node), experts};
+    }
+#endif
+    return {kernel, product};
+}
+
+// A node stays taken over while the engine reuses the graph.
+void take_over(ggml_tensor *node, Kernel kernel) {
+    const Custom custom = {kernel, all_threads, nullptr};
+    memcpy(node->op_params + moved_params, node->op_params, moved_params * sizeof(int32_t));
+    memcpy(node->op_params, &custom, sizeof custom);
+    node->op_params[finished_param] = 0;
+    node->op = GGML_OP_CUSTOM;
+}
+
+// Computes a node that the engine has just run once more, on this thread, and returns the relative difference.
+float difference(const ggml_tensor *node, Kernel kernel) {
+    std::vector<float> ours(node->ne[0] * node->ne[1] * node->ne[2] * node->ne[3]);
+    ggml_tensor copy = *node;
+    if (copy.op != GGML_OP_CUSTOM) {
+        take_over(&copy, kernel);
+    }
+    copy.data = ours.data();
+    kernel(&copy, 0, 1, nullptr);
+
+    const float *theirs = static_cast<const float *>(node->data);
+    double distance = 0, length = 0;
+    for (size_t i = 0; i < ours.size(); i++) {
+        distance += pow(double(ours[i]) - theirs[i], 2);
+        length += pow(theirs[i], 2);
+    }
+    if (distance == 0 || !isfinite(length)) { // the latter is the model's fault
+        return 0;
+    }
+    return distance < length ? sqrt(distance / length) : 1;
+}
+
+// The engine calls this before a node runs, and if that returns true again afterwards, when false would end the
+// graph. While comparing, the first node of a kind is left to the engine, which tests our arithmetic, and the second
+// is taken over, which tests that the engine calls us as we expect.
+template <const Kernels &kernels> bool callback(ggml_tensor *node, bool before, void *user_data) {
+    kernels_report &report = *static_cast<kernels_report *>(user_data);
+    static thread_local Choice choice; // kept from before the node to after it
+    if (!before) {
+        float &worst = report.errors[choice.kind];
+        worst = std::max(worst, difference(node, choice.kernel));
+        return true;
+    }
+    choice = choose(node, kernels, report);
+    if (!choice.kernel) {
+        return false;
+    }
+    uint8_t &compared = report.compared[choice.kind][node->src[choice.kind == attention]->type % std::size(report.compared[0])];
+    const bool compare = report.comparing && compared < 2;
+    if (!compare || compared > 0) {
+        take_over(node, choice.kernel);
+    }
+    compared += compare;
+    return compare;
 }
 
 } // namespace
@@ -49,5 +123,5 @@ void *scratch(size_t size) {
     return buffer.data();
 }
 
-void *kernels_avx2_callback(void) { return reinterpret_cast<void *>(take_over<avx2_kernels>); }
-void *kernels_avx512_callback(void) { return reinterpret_cast<void *>(take_over<avx512_kernels>); }
+void *kernels_avx2_callback(void) { return reinterpret_cast<void *>(callback<avx2_kernels>); }
+void *kernels_avx512_callback(void) { return reinterpret_cast<void *>(callback<avx512_kernels>); }

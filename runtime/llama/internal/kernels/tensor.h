@@ -1,8 +1,13 @@
-// The bundled engine's graph node. layout_test.go checks these declarations against its headers.
+// A graph's node: from an installed engine's own headers, or else declared here for the bundled one, where
+// layout_test.go checks it.
 #pragma once
 
 #include <stddef.h>
 #include <stdint.h>
+
+#ifdef VERBATIM_SYSTEM_ENGINE
+#include <ggml-backend.h>
+#else
 
 #ifdef __cplusplus
 extern "C" {
@@ -18,9 +23,11 @@ enum ggml_type {
 };
 enum ggml_op { GGML_OP_MUL_MAT = 29, GGML_OP_FLASH_ATTN_EXT = 73, GGML_OP_CUSTOM = 89 };
 
+struct ggml_backend_buffer;
+
 struct ggml_tensor {
     int32_t type;
-    void *buffer;
+    struct ggml_backend_buffer *buffer;
     int64_t ne[4];
     size_t nb[4];
     int32_t op, op_params[16], flags;
@@ -32,6 +39,9 @@ struct ggml_tensor {
     char padding[8];
 };
 
+bool ggml_backend_buffer_is_host(struct ggml_backend_buffer *);
+
 #ifdef __cplusplus
 }
+#endif
 #endif

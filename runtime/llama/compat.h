@@ -1,0 +1,37 @@
+// All that differs between the versions of llama.cpp that the binding supports: the bundled one, build 9222 and 1.0.
+// A difference is found by what the headers declare, not by a version number, so releases between them work too.
+#pragma once
+
+#include "api.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct compat_input {
+    int32_t token, position, slot;
+    bool logits;
+};
+
+// The bytes of a model and its context in one kind of memory.
+struct compat_footprint {
+    size_t weights, cache, compute;
+};
+
+// Chooses between mapping the file and reading it.
+void compat_set_mapping(struct llama_model_params *params, bool map);
+// Asks for snapshots of the recurrent state, with which so many tokens can be dropped again.
+void compat_ask_for_snapshots(struct llama_context_params *params, uint32_t tokens);
+// Returns how many the context has: none unless both the engine and the architecture support them.
+uint32_t compat_snapshots(const struct llama_context *context);
+// Returns the length of an embedding.
+int32_t compat_embedding_width(const struct llama_model *model);
+// Adds what is allocated, or on a dry run would be, to the footprint of the host or to that of all GPUs.
+void compat_footprints(const struct llama_context *context, struct compat_footprint *host, struct compat_footprint *gpus);
+
+#ifdef __cplusplus
+}
+
+// Returns the engine's status. It may throw.
+int32_t compat_decode(llama_context *context, const compat_input *inputs, int32_t count);
+#endif

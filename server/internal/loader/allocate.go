@@ -1,0 +1,61 @@
+package loader
+
+import (
+	"errors"
+	"log/slog"
+	"reflect"
+
+	"verbatim/models"
+	"verbatim/runtime/llama"
+	"verbatim/server/internal/budget"
+)
+
+// allocate loads the weights and makes the context. Memory that seemed free may not be there: a driver keeps more,
+// another program has taken some, or a limit applies. Then it plans with less, until the user's settings allow no
+// smaller plan.
+func (p *Plan) allocate(m *Model) error {
+	for {
+		err := p.attempt(m)
+		if !errors.Is(err, llama.ErrOutOfMemory) {
+			return err
+		}
+		failed, loaded := p.Plan, p.modelOptions()
+		p.memory = p.memory.Less(failed)
+		switch planErr := p.share(); {
+		case errors.Is(planErr, budget.ErrNoRoom):
+			return planErr
+		case planErr != nil:
+			return err
+		}
+		sameWeights := reflect.DeepEqual(loaded, p.modelOptions())
+		if sameWeights && p.ContextSize == failed.ContextSize && p.Snapshots == failed.Snapshots {
+			return err
+		}
+		slog.Debug("trying a smaller plan", "context", p.ContextSize, "gpu_layers", p.GPULayers, "because", err)
+		if !sameWeights {
+			m.Free()
+		}
+	}
+}
+
+// attempt keeps the weights that an earlier one has left in m.
+func (p *Plan) attempt(m *Model) (err error) {
+	if m.weights == nil {
+		if m.weights, err = llama.Load(p.info.Files[0], p.modelOptions()); err != nil {
+			return err
+		}
+	}
+	// Only the loaded model tells whether our kernel can compute its attention. Without it the scores need room.
+	if p.info.Kind == models.Generative && p.FlashAttention && p.GPULayers == 0 {
+		withFlash, err := m.weights.DecideFlash(p.contextOptions())
+		if err == nil && !withFlash {
+			p.withoutFlash = true
+			err = p.share()
+		}
+		if err != nil {
+			return err
+		}
+	}
+	m.engine, err = newEngine(m.weights, p.info.Kind, p.contextOptions())
+	return err
+}
