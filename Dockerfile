@@ -2,14 +2,20 @@
 #
 #   docker build -t verbatim .
 #   docker run -p 127.0.0.1:8080:8080 -v models:/models verbatim --hf HuggingFaceTB/SmolLM2-360M-Instruct
+#
+# --build-arg ADDED_ENGINE=cpu adds conda-forge's llama.cpp, for the newest models.
+
+FROM mambaorg/micromamba:2.3.3 AS micromamba
 
 FROM golang:1.27.3-bookworm AS build
 RUN apt-get update \
     && apt-get install -y --no-install-recommends cmake \
     && rm -rf /var/lib/apt/lists/*
+COPY --from=micromamba /bin/micromamba /usr/local/bin/
 WORKDIR /src
 COPY . .
 ARG VERSION=development
+ARG ADDED_ENGINE
 ARG CPU_VARIANTS
 RUN build/package.sh /opt/verbatim
 

@@ -6,17 +6,23 @@
 #   CONTAINERS_MACHINE_PROVIDER=libkrun podman machine init --now --memory 8192
 #   podman build -f Dockerfile.metal -t verbatim:metal .
 #   podman run --device /dev/dri -p 127.0.0.1:8080:8080 -v models:/models verbatim:metal --hf HuggingFaceTB/SmolLM2-360M-Instruct
+#
+# --build-arg ADDED_ENGINE=vulkan adds conda-forge's llama.cpp, for the newest models.
 
 ARG PLATFORM=linux/arm64
+
+FROM --platform=$PLATFORM mambaorg/micromamba:2.3.3 AS micromamba
 
 # Bookworm's Vulkan headers are too old for the engine.
 FROM --platform=$PLATFORM golang:1.27.3-trixie AS build
 RUN apt-get update \
     && apt-get install -y --no-install-recommends cmake glslc libvulkan-dev \
     && rm -rf /var/lib/apt/lists/*
+COPY --from=micromamba /bin/micromamba /usr/local/bin/
 WORKDIR /src
 COPY . .
 ARG VERSION=development
+ARG ADDED_ENGINE
 # Apple's CPUs have no SVE, which the later variants need.
 ARG CPU_VARIANTS=armv8.2_2
 RUN build/package.sh /opt/verbatim vulkan

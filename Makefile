@@ -5,11 +5,7 @@ export GOTOOLCHAIN := go1.27.3
 
 # One set of flags for build, test and lint: each other set compiles the engine again. Without them the
 # engine is ten times slower.
-ifneq ($(filter arm64 aarch64,$(shell uname -m)),)
-CPU_FLAGS ?= -mcpu=native
-else
-CPU_FLAGS ?= -march=native
-endif
+CPU_FLAGS ?= $(shell build/cpu-flags.sh)
 export CGO_CFLAGS := -O3 $(CPU_FLAGS)
 export CGO_CXXFLAGS := -O3 $(CPU_FLAGS)
 export CGO_CPPFLAGS := -DGGML_USE_CPU_REPACK -DNDEBUG
@@ -24,24 +20,28 @@ untilde = $(patsubst ~/%,$(HOME)/%,$(1))
 BIN = bin
 PREFIX ?= $(HOME)/.local
 
-# ENGINE=system LLAMA_PREFIX=DIR uses the llama.cpp installed in DIR. The choice is exported, so that tests
-# which build the server make the same one.
+# ENGINE=system LLAMA_PREFIX=DIR builds against the llama.cpp installed in DIR instead of the bundled one, which is
+# also how `make engine` builds its worker. The choice is exported, so that tests which build the server make the same.
 ENGINE = bundled
 ifeq ($(ENGINE),system)
 LLAMA_DIR := $(shell cd '$(call untilde,$(or $(LLAMA_PREFIX),/nonexistent))' 2>/dev/null && test -f include/llama.h && pwd)
 ifeq ($(LLAMA_DIR),)
 $(error ENGINE=system needs LLAMA_PREFIX=DIR, where DIR/include/llama.h exists; LLAMA_PREFIX is '$(LLAMA_PREFIX)')
 endif
-ifneq ($(filter cuda vulkan dist,$(MAKECMDGOALS)),)
-$(error cuda, vulkan and dist are for the bundled engine; an installed llama.cpp brings its own back ends)
+ifneq ($(filter cuda vulkan dist engine gpu-kit,$(MAKECMDGOALS)),)
+$(error cuda, vulkan, dist, engine and gpu-kit are for the bundled engine; an installed llama.cpp brings its own back ends)
 endif
 ifneq ($(wildcard $(BIN)/lib/libggml-base*),)
 $(error $(BIN)/lib holds back ends of the bundled engine, which do not fit another; remove it, or set BIN)
 endif
 LLAMA_LIB := $(LLAMA_DIR)/$(shell test -f '$(LLAMA_DIR)/lib64/libllama.so' && echo lib64 || echo lib)
 TAGS := $(TAGS),system_engine
-export CGO_CPPFLAGS := $(CGO_CPPFLAGS) '-I$(LLAMA_DIR)/include'
-export CGO_LDFLAGS := $(CGO_LDFLAGS) '-L$(LLAMA_LIB)' '-Wl,-rpath,$(LLAMA_LIB)'
+# Go's cache does not look at headers outside a package, so an upgrade must show in the flags.
+LLAMA_HEADERS := $(firstword $(shell cat '$(LLAMA_DIR)'/include/llama.h '$(LLAMA_DIR)'/include/ggml*.h | cksum))
+export CGO_CPPFLAGS := $(CGO_CPPFLAGS) '-I$(LLAMA_DIR)/include' -DVERBATIM_HEADERS=$(LLAMA_HEADERS)
+# A llama.cpp in the program's own folder comes first, so that the folder can be moved.
+ORIGIN := $(if $(filter Darwin,$(shell uname -s)),@loader_path,$$ORIGIN)
+export CGO_LDFLAGS := $(CGO_LDFLAGS) '-L$(LLAMA_LIB)' '-Wl,-rpath,$(ORIGIN)/llama/lib' '-Wl,-rpath,$(LLAMA_LIB)'
 else ifneq ($(ENGINE),bundled)
 $(error ENGINE must be bundled or system, not '$(ENGINE)')
 endif
@@ -53,10 +53,29 @@ LINTER := .cache/tools/golangci-lint
 # go test, and then a line that says which tests were skipped.
 GO_TEST := go run ./test/gotest -timeout 30m
 
-.PHONY: build cuda vulkan install dist run test e2e replicas race lint apidiff bench clean
+.PHONY: build program engine added-engine gpu-kit cuda vulkan install dist run test e2e replicas race lint apidiff bench clean
 
-build:
+# An added engine must be of the server's own version, so it is built again with it.
+build: program
+	@test ! -f '$(BIN)/engine/prefix' || $(MAKE) --no-print-directory added-engine || \
+		echo 'warning: the added engine no longer builds, so the bundled one is used; run make engine' >&2
+
+program:
 	go build -ldflags '-X main.version=$(VERSION)' -o '$(BIN)/server' ./cmd/server
+
+# Adds a current llama.cpp beside the bundled one. build/engine.sh says which.
+engine: program
+	@prefix=$$(LLAMA_PREFIX='$(call untilde,$(LLAMA_PREFIX))' build/engine.sh '$(BIN)/engine') && \
+		echo "$$prefix" >'$(BIN)/engine/prefix'
+	@$(MAKE) --no-print-directory added-engine
+	'$(BIN)/server' --engine added --list-devices
+
+# The worker compares built-with to the llama.cpp that it finds, since an upgrade may change that one's structures.
+added-engine:
+	@rm -f '$(BIN)/engine/server'
+	@prefix=$$(cd '$(BIN)/engine' && cd "$$(cat prefix)" && pwd) && \
+		$(MAKE) --no-print-directory program ENGINE=system "LLAMA_PREFIX=$$prefix" 'BIN=$(BIN)/engine' 'VERSION=$(VERSION)'
+	@'$(BIN)/engine/server' --version >'$(BIN)/engine/built-with'
 
 cuda vulkan: build
 	build/backend.sh $@ '$(BIN)/lib'
@@ -71,6 +90,10 @@ dist:
 	VERSION='$(VERSION)' build/package.sh 'dist/$(PACKAGE)' $(BACKENDS)
 	tar -C dist -czf 'dist/$(PACKAGE).tar.gz' '$(PACKAGE)'
 	rm -rf 'dist/$(PACKAGE)'
+
+# All that a machine with a GPU, nvcc and CMake needs to test and measure the CUDA back end.
+gpu-kit:
+	VERSION='$(VERSION)' build/gpu-kit.sh dist/gpu-kit.tar.gz
 
 run: build
 	'$(BIN)/server' --hf $(MODEL) $(ARGS)

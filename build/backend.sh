@@ -4,9 +4,10 @@
 #   build/backend.sh cpu|cuda|vulkan DIR
 #
 #   CPU_VARIANTS        the CPU variants to build, such as "haswell icelake" (default: see cpu_variants)
-#   CUDA_ARCHITECTURES  CMake's list, such as "86" or "80-virtual;89-real" (default: the engine's list)
+#   CUDA_ARCHITECTURES  CMake's list, such as "86" or "80-virtual;89-real" (default: see cuda-architectures.sh)
 #   CUDACXX             nvcc, where it is not on PATH
 #   VULKAN_SDK          the prefix of the Vulkan headers (default: /usr)
+#   ENGINE_SOURCE       a copy of the module's sources, for a machine without Go
 #   JOBS                compilers at once (default: one for each core)
 #
 # The build tree stays in .cache/backends, so a second run compiles only what is missing.
@@ -55,9 +56,9 @@ cuda)
 	# nvcc knows where its libraries are; conda-forge's are not where CMake looks.
 	toolkit=$("$nvcc" --dryrun -E -x cu /dev/null 2>&1 | sed -n 's/^#\$ TOP=//p')
 	run_path="$run_path;$toolkit/lib;$toolkit/lib64"
-	# The module's default, "native", needs a card at build time.
+	architectures=${CUDA_ARCHITECTURES:-$(build/cuda-architectures.sh "$nvcc")}
 	set -- "-DCMAKE_CUDA_COMPILER=$nvcc" "-DCUDAToolkit_ROOT=$toolkit" -DCMAKE_DISABLE_FIND_PACKAGE_Vulkan=ON \
-		"-DCMAKE_CUDA_ARCHITECTURES=${CUDA_ARCHITECTURES:-75-virtual;80-virtual;86-real;89-real}"
+		"-DCMAKE_CUDA_ARCHITECTURES=$architectures"
 	;;
 vulkan)
 	need glslc "install glslc and the Vulkan headers (Debian: glslc libvulkan-dev)"
@@ -71,10 +72,13 @@ vulkan)
 *) fail "unknown back end '$backend': use cpu, cuda or vulkan" ;;
 esac
 
-module=github.com/ollama/ollama
-go mod download $module
-tree=.cache/backends/$backend-$(go list -m -f '{{.Version}}' $module)
-cmake -S "$(go list -m -f '{{.Dir}}' $module)" -B "$tree" -DCMAKE_HIP_COMPILER=NOTFOUND \
+if [ -z "${ENGINE_SOURCE:-}" ]; then
+	module=github.com/ollama/ollama
+	go mod download $module
+	ENGINE_SOURCE=$(go list -m -f '{{.Dir}}' $module)
+fi
+tree=.cache/backends/$backend-${ENGINE_SOURCE##*[@/]}
+cmake -S "$ENGINE_SOURCE" -B "$tree" -DCMAKE_HIP_COMPILER=NOTFOUND \
 	-DCMAKE_BUILD_WITH_INSTALL_RPATH=ON "-DCMAKE_INSTALL_RPATH=$run_path" "$@"
 
 for target in $targets; do

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs a built server and its back ends in PREFIX/lib/verbatim, and links PREFIX/bin/verbatim to it.
+# Installs a built server, its back ends and any added engine in PREFIX/lib/verbatim, and links PREFIX/bin/verbatim to it.
 #
 #   build/install.sh BIN PREFIX
 set -eu
@@ -21,5 +21,9 @@ for library in "$bin"/lib/libggml-*; do
 	install -d "$home/lib"
 	install "$library" "$home/lib"
 done
+rm -rf "$home/engine"
+if [ -x "$bin/engine/server" ]; then
+	cp -RP "$bin/engine" "$home/engine"
+fi
 ln -sf ../lib/verbatim/verbatim "$prefix/bin/verbatim"
 echo "installed $prefix/bin/verbatim"

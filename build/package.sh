@@ -4,7 +4,8 @@
 #
 #   build/package.sh DIR [cuda] [vulkan]
 #
-# VERSION overrides the version from git. The variables of backend.sh apply.
+# VERSION overrides the version from git. ADDED_ENGINE=cpu, cuda or vulkan also packs that build of conda-forge's
+# llama.cpp. The variables of backend.sh apply.
 set -eu
 
 if [ $# -eq 0 ]; then
@@ -29,9 +30,10 @@ Darwin/x86_64) baseline=-march=haswell ;;
 esac
 
 for backend; do
-	build/backend.sh "$backend" "$out/lib"
+	PORTABLE=1 build/backend.sh "$backend" "$out/lib"
 done
-GOAMD64=v1 GOARM64=v8.0 make build "BIN=$out" "CPU_FLAGS=$baseline" ${VERSION:+"VERSION=$VERSION"}
+goal=${ADDED_ENGINE:+engine}
+GOAMD64=v1 GOARM64=v8.0 make "${goal:-build}" "BACKEND=${ADDED_ENGINE:-}" LLAMA_PREFIX= "BIN=$out" "CPU_FLAGS=$baseline" ${VERSION:+"VERSION=$VERSION"}
 mv "$out/server" "$out/verbatim"
 build/licenses.sh "$out/licenses"
 cp -R LICENSE README.md docs "$out"
