@@ -121,11 +121,12 @@ func TestKindAndCacheSize(t *testing.T) {
 		"recurrent":       {fields{arch: "mamba", "llama.attention.head_count": uint32(0), kv: nil}, "a", Generative, 0},
 		"latent": {fields{kv: uint32(1), "llama.attention.key_length": uint32(576),
 			"llama.attention.value_length": uint32(512)}, "a", Generative, 4 * 1088 * 2},
-		"pooled decoder":  {fields{"llama.pooling_type": uint32(3)}, "a", Embedding, 512},
-		"not causal":      {fields{"llama.attention.causal": false}, "a", Embedding, 512},
-		"encoder":         {fields{arch: "bert"}, "a", Embedding, 0},
-		"rank pooling":    {fields{"llama.pooling_type": uint32(4)}, "a", Reranking, 512},
-		"classifier only": {fields{arch: "bert"}, "cls.output.weight", Reranking, 0},
+		"unspecified pooling": {fields{"llama.pooling_type": ^uint32(0)}, "a", Generative, 512},
+		"pooled decoder":      {fields{"llama.pooling_type": uint32(3)}, "a", Embedding, 512},
+		"not causal":          {fields{"llama.attention.causal": false}, "a", Embedding, 512},
+		"encoder":             {fields{arch: "bert"}, "a", Embedding, 0},
+		"rank pooling":        {fields{"llama.pooling_type": uint32(4)}, "a", Reranking, 512},
+		"classifier only":     {fields{arch: "bert"}, "cls.output.weight", Reranking, 0},
 	} {
 		info := mustInspect(t, tempModel(t, encodeModel(t, c.changes, c.tensor)))
 		if info.Kind != c.kind || info.CacheBytesPerToken() != c.cache {

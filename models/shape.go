@@ -20,8 +20,9 @@ const (
 
 // llama.cpp's pooling types run from none (0) through mean, first and last token, to rank.
 const (
-	poolingNone = 0
-	poolingRank = 4
+	poolingUnspecified = -1
+	poolingNone        = 0
+	poolingRank        = 4
 )
 
 var (
@@ -74,8 +75,11 @@ func (s shape) recurrent() bool {
 
 func (s shape) encoder() bool { return slices.Contains(encoderArchitectures, s.architecture) }
 
+// pooling is signed, although llama.cpp writes it unsigned.
+func (s shape) pooling() int64 { return int64(int32(s.number("pooling_type", poolingNone))) }
+
 func (s shape) kind(tensors map[string]int64) Kind {
-	pooling := s.number("pooling_type", poolingNone)
+	pooling := max(s.pooling(), poolingNone)
 	switch {
 	case pooling == poolingRank, tensors["cls.output.weight"] > 0, pooling == poolingNone && tensors["cls.weight"] > 0:
 		return Reranking
@@ -156,11 +160,13 @@ func (s shape) check() error {
 		{"attention.value_length_swa", 0, maxWidth},
 		{"expert_count", 0, maxExperts},
 		{"full_attention_interval", 1, maxLayers},
-		{"pooling_type", -1, poolingRank},
 	} {
 		if n := s.number(bound.name, bound.low); n < bound.low || n > bound.high {
 			return fmt.Errorf("%.80q is %d, outside %d to %d", s.key(bound.name), n, bound.low, bound.high)
 		}
+	}
+	if n := s.pooling(); n < poolingUnspecified || n > poolingRank {
+		return fmt.Errorf("%.80q is %d, outside %d to %d", s.key("pooling_type"), n, poolingUnspecified, poolingRank)
 	}
 	if s.number("block_count", 0) == 0 {
 		return nil

@@ -2,6 +2,7 @@ package testmodel
 
 import (
 	"encoding/binary"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"strings"
@@ -25,13 +26,22 @@ const (
 // BenchmarkTurnTokens is the number of tokens that the benchmark model's template adds to a lone user message.
 const BenchmarkTurnTokens = len("user\n") + len("\n") + len("assistant\n") + 3
 
-// WriteBenchmark writes a model of 400 MB with the shape and the Q4_K_M mix of Qwen3-0.6B, and random weights.
+// benchmarkShapes are those of Qwen3-0.6B, Llama 3.2 1B and Qwen3-8B.
+var benchmarkShapes = map[string]shape{
+	"0.6b": {layers: 28, width: 1024, feedForward: 3072, heads: 16, kvHeads: 8, head: 128, context: 40960},
+	"1b":   {layers: 16, width: 2048, feedForward: 8192, heads: 32, kvHeads: 8, head: 64, context: 40960},
+	"8b":   {layers: 36, width: 4096, feedForward: 12288, heads: 32, kvHeads: 8, head: 128, context: 40960},
+}
+
+// WriteBenchmark writes a model of the size "0.6b" (400 MB), "1b" or "8b", with random weights in the mix of Q4_K_M.
 // Sampled with top_k, it writes only words, each a space and up to four letters, and never ends. Such text is
 // tokenized back to the very tokens that wrote it.
-func WriteBenchmark(path string) error {
-	return benchmarkFile(shape{
-		layers: 28, width: 1024, feedForward: 3072, heads: 16, kvHeads: 8, head: 128, context: 40960,
-	}).write(path)
+func WriteBenchmark(path, size string) error {
+	s, known := benchmarkShapes[size]
+	if !known {
+		return fmt.Errorf("no benchmark model has the size %q: use 0.6b, 1b or 8b", size)
+	}
+	return benchmarkFile(s).write(path)
 }
 
 // WriteMiniature writes a model of 40 MB with the benchmark model's vocabulary and habits, for counting tokens

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"time"
 )
@@ -41,7 +42,7 @@ func (s *session) takeTurns(m metric, prepareServer func() error) error {
 	}
 	defer stop()
 	s.reseed(m.work) // or the second series would find the first one's prompts cached
-	return s.alternate(m, contender{bareLoop, bareSpeed}, contender{verbatim, func() (float64, error) {
+	return s.alternate(m, turnsEach, contender{bareLoop, bareSpeed}, contender{verbatim, func() (float64, error) {
 		if err := prepareServer(); err != nil {
 			return 0, err
 		}
@@ -49,26 +50,28 @@ func (s *session) takeTurns(m metric, prepareServer func() error) error {
 	}})
 }
 
-// contender is one of two sides that take turns.
+// contender is one of the sides that take turns.
 type contender struct {
 	side  string
 	speed func() (float64, error)
 }
 
-func (s *session) alternate(m metric, first, second contender) error {
-	contenders := [2]contender{first, second}
-	var secondsPerToken [2]float64
-	for turn := range 2 * turnsEach {
-		whose := (turn + 1) / 2 % 2 // each goes first in every other pair
-		time.Sleep(rest)
-		speed, err := contenders[whose].speed()
-		if err != nil {
-			return err
+// alternate gives each contender so many turns, in an order that is reversed after each lap.
+func (s *session) alternate(m metric, turns int, contenders ...contender) error {
+	secondsPerToken := map[string]float64{}
+	for range turns {
+		for _, c := range contenders {
+			time.Sleep(rest)
+			speed, err := c.speed()
+			if err != nil {
+				return err
+			}
+			secondsPerToken[c.side] += 1 / speed / float64(turns)
 		}
-		secondsPerToken[whose] += 1 / speed / turnsEach
+		slices.Reverse(contenders)
 	}
-	for i, c := range contenders {
-		s.results.record(figure{m, c.side}, s.round, 1/secondsPerToken[i])
+	for _, c := range contenders {
+		s.results.record(figure{m, c.side}, s.round, 1/secondsPerToken[c.side])
 	}
 	return nil
 }

@@ -21,6 +21,28 @@ func (s *session) bandwidth() error {
 	return err
 }
 
+// restore sends the long prompt again, after another has pushed it out of the pool.
+func (s *session) restore() error {
+	if err := s.readLong(); err != nil {
+		return err
+	}
+	if _, err := s.chat(s.fresh(2*(contextSize-longPrompt), 1)); err != nil {
+		return err
+	}
+	again, err := s.chat(s.long.request)
+	if err != nil {
+		return err
+	}
+	if cached := again.Details.Cached; cached == nil || *cached < longPrompt-1 {
+		return errors.New("the long prompt was not restored")
+	}
+	s.record(uncachedWait, s.long.reply.wait())
+	s.record(restoreWait, again.wait())
+	return nil
+}
+
+func (s *session) eightStreams() error { return s.write(writeEight, 8, written/2) }
+
 // restart sends the long prompt again to a new process. The saved cache is likely still in the page cache.
 func (s *session) restart() error {
 	if err := s.readLong(); err != nil {

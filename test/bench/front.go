@@ -39,7 +39,7 @@ func (s *session) front() error {
 	speedOf := func(side *session) func() (float64, error) {
 		return func() (float64, error) { return side.freshSpeed(1, turnTokens) }
 	}
-	if err := s.alternate(frontDecode, contender{workerAlone, speedOf(&ofWorker)}, contender{verbatim, speedOf(s)}); err != nil {
+	if err := s.alternate(frontDecode, turnsEach, contender{workerAlone, speedOf(&ofWorker)}, contender{verbatim, speedOf(s)}); err != nil {
 		return err
 	}
 	if err := s.addedWait(&ofWorker); err != nil {

@@ -25,6 +25,8 @@ import (
 type options struct {
 	server, bare, peers, work, out string
 	realModel, urlModel            string
+	shape, engineModel             string
+	engines                        []string
 	urls, only                     []string
 	serverArgs, ollamaEnv          []string
 	rounds, threads                int
@@ -63,6 +65,9 @@ func parseFlags() options {
 	pflag.StringVar(&o.realModel, "hf", "HuggingFaceTB/SmolLM2-360M-Instruct", "the real model, for speculation")
 	pflag.StringArrayVar(&o.urls, "url", nil, "also measure this OpenAI-compatible server, which should serve benchmark.gguf from --work")
 	pflag.StringVar(&o.urlModel, "url-model", modelName, "the model name to ask of --url")
+	pflag.StringArrayVar(&o.engines, "engine", nil, "NAME=PROGRAM: compare that server's added engine with the bundled one, in the scenario engines")
+	pflag.StringVar(&o.engineModel, "engine-model", "", "the GGUF file for that scenario (default: the generated model)")
+	pflag.StringVar(&o.shape, "shape", "0.6b", "the size of the generated model: 0.6b, 1b or 8b")
 	pflag.StringSliceVar(&o.only, "only", nil, "run only some of "+scenarios)
 	pflag.StringArrayVar(&o.serverArgs, "server-arg", nil, "one more argument for the server")
 	pflag.StringArrayVar(&o.ollamaEnv, "ollama-env", nil, "one more NAME=VALUE for Ollama")
@@ -136,7 +141,7 @@ func (b *bench) logPath(name string) string { return filepath.Join(b.work, name+
 func (b *bench) writeModels() error {
 	writers := map[string]func(string) error{b.miniature: testmodel.WriteMiniature}
 	if !b.tiny {
-		writers[b.model] = testmodel.WriteBenchmark
+		writers[b.model] = func(path string) error { return testmodel.WriteBenchmark(path, b.shape) }
 	}
 	partial := filepath.Join(b.scratch, "partial")
 	for path, write := range writers {
@@ -158,7 +163,7 @@ func (b *bench) writeModels() error {
 }
 
 func (b *bench) report() error {
-	outcomes := b.results.outcomes(comparisons(b.urls))
+	outcomes := b.results.outcomes(comparisons(b.urls, b.engines))
 	markdown := b.results.markdown(b.setup(), outcomes)
 	fmt.Print("\n", markdown)
 	return errors.Join(
@@ -174,6 +179,9 @@ func (b *bench) setup() string {
 		"Otherwise each server has its defaults. %s has %.0f MB of random weights; the real model is %s.",
 		hardware, strings.Join(machine.VectorUnits(), ", "), b.rounds, b.threads, slots, contextSize,
 		filepath.Base(b.model), float64(b.weightBytes)/1e6, b.realModel)
+	if b.engineModel != "" {
+		text += fmt.Sprintf(" The engines are compared on %s.", filepath.Base(b.engineModel))
+	}
 	if extra := slices.Concat(b.serverArgs, b.ollamaEnv); len(extra) > 0 {
 		text += fmt.Sprintf(" Extra settings: `%s`.", strings.Join(extra, " "))
 	}

@@ -27,7 +27,7 @@ func (b *bench) jobs() []job {
 		memory      = []scenario{{"memory", (*session).memory}}
 		// As in commonScenarios, what wants an empty cache comes first, and what wants a full one last.
 		all = slices.Concat(commonScenarios[:1], []scenario{{"bare", (*session).alternateWithEmptyCache}},
-			commonScenarios[1:], []scenario{{"bare", (*session).alternateWithFullCache}, restart})
+			commonScenarios[1:], []scenario{{"bare", (*session).alternateWithFullCache}, {"restore", (*session).restore}, restart})
 	)
 	jobs := []job{
 		{side: memoryLimit, scenarios: []scenario{{"bandwidth", (*session).bandwidth}}},
@@ -40,7 +40,11 @@ func (b *bench) jobs() []job {
 	for _, url := range b.urls {
 		jobs = append(jobs, job{side: url, start: b.external(url), scenarios: commonScenarios})
 	}
+	if len(b.engines) > 0 || slices.Contains(b.only, "engines") {
+		jobs = append(jobs, job{verbatim, b.server, b.verbatim(b.engineArgs()...), []scenario{{"engines", (*session).compareEngines}}, false})
+	}
 	return append(jobs,
+		job{verbatim, b.server, b.verbatim("--model", b.model, "--parallel", "8"), []scenario{{"eight", (*session).eightStreams}}, false},
 		job{unassisted, b.server, b.verbatim("--model", b.model, "--speculate=false"), []scenario{{"schema", (*session).schema}}, false},
 		job{verbatim, b.server, b.verbatim("--model", b.model), []scenario{{"front", (*session).front}}, false},
 		job{verbatim, b.server, b.verbatim("-m", b.model, "-a", modelName, "-m", b.model, "-a", secondName), []scenario{{"models", (*session).twoModels}}, false},

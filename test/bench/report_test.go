@@ -25,7 +25,7 @@ func TestReportJudgesEachTargetInItsDirection(t *testing.T) {
 		}
 	}
 	r.fail(ollama, "four", 0, errors.New("it exited"))
-	outcomes := r.outcomes(comparisons([]string{url}))
+	outcomes := r.outcomes(comparisons([]string{url}, nil))
 	if len(outcomes) != 5 {
 		t.Errorf("%d comparisons, want the 5 that have both sides", len(outcomes))
 	}

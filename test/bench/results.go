@@ -31,6 +31,11 @@ var (
 	besideBareEmpty = metric{"Writing in turns with the bare loop, cache empty", tokensPerSecond}
 	besideBareFull  = metric{"Writing in turns with the bare loop, cache full", tokensPerSecond}
 	writeFour       = metric{"Four streams writing, total", tokensPerSecond}
+	writeEight      = metric{"Eight streams writing on eight slots, total", tokensPerSecond}
+	enginePrefill   = metric{"Reading a prompt, engines in turns", tokensPerSecond}
+	engineDecode    = metric{"One stream writing, engines in turns", tokensPerSecond}
+	engineFour      = metric{"Four streams writing, engines in turns", tokensPerSecond}
+	restoreWait     = metric{"First token of 4,000, restored from RAM", "s"}
 	readMedium      = metric{"Reading a fresh prompt of 400 tokens", tokensPerSecond}
 	readLong        = metric{"Reading a fresh prompt of 4,000 tokens", tokensPerSecond}
 	nextTurnTokens  = metric{"Next turn of a conversation, evaluated", "tokens"}
@@ -57,9 +62,10 @@ var (
 
 // metrics is the order of the report.
 var metrics = []metric{
-	writeEmpty, writeFull, besideBareEmpty, besideBareFull, writeFour, readMedium, readLong,
+	writeEmpty, writeFull, besideBareEmpty, besideBareFull, writeFour, writeEight, readMedium, readLong,
+	enginePrefill, engineDecode, engineFour,
 	nextTurnTokens, nextTurnWait, rotationTokens, rotationWait,
-	sharedPrompt, silence, silenceCost, uncachedWait, restartWait, writeRewrite, writeProse, writeFree, writeSchema,
+	sharedPrompt, silence, silenceCost, uncachedWait, restoreWait, restartWait, writeRewrite, writeProse, writeFree, writeSchema,
 	frontDecode, frontWait, frontMemory, writeOneModel, writeTwoModels, memoryPeak, bandwidth,
 }
 
@@ -108,7 +114,7 @@ type comparison struct {
 }
 
 // comparisons lists the project's targets, and the ratios that explain them.
-func comparisons(urls []string) []comparison {
+func comparisons(urls, engines []string) []comparison {
 	against := func(m metric, side string, target float64) comparison {
 		return comparison{figure{m, verbatim}, figure{m, side}, target}
 	}
@@ -132,11 +138,17 @@ func comparisons(urls []string) []comparison {
 		against(sharedPrompt, ollama, 3),
 		against(silence, ollama, 5),
 		against(silenceCost, ollama, 0),
+		{figure{restoreWait, verbatim}, figure{uncachedWait, verbatim}, 0},
 		{figure{restartWait, verbatim}, figure{uncachedWait, verbatim}, 10},
 		against(writeRewrite, unassisted, 1.5),
 		against(writeProse, unassisted, 0.97),
 		{figure{writeSchema, unassisted}, figure{writeFree, unassisted}, 0.9},
 		against(memoryPeak, llamaServer, 1/1.1),
+	}
+	for _, engine := range engines {
+		for _, m := range []metric{enginePrefill, engineDecode, engineFour} {
+			list = append(list, comparison{figure{m, engineSide(engine)}, figure{m, verbatim}, 0.9})
+		}
 	}
 	for _, url := range urls {
 		for _, m := range metrics {

@@ -37,11 +37,14 @@ func (b *bench) sharedArgs(port string, more ...string) []string {
 	}, more...)
 }
 
-func (b *bench) verbatim(more ...string) starter {
-	c := command{program: b.server, readyPath: "/health", args: func(port string) []string {
+func (b *bench) verbatim(more ...string) starter { return b.verbatimAt(b.server, more...) }
+
+// verbatimAt uses the bundled engine, as the bare loop does, unless a flag names another.
+func (b *bench) verbatimAt(program string, more ...string) starter {
+	c := command{program: program, readyPath: "/health", args: func(port string) []string {
 		return append(b.sharedArgs(port, more...), b.serverArgs...)
 	}}
-	c.env = func(string) []string { return append(os.Environ(), "TMPDIR="+b.sockets) }
+	c.env = func(string) []string { return append(os.Environ(), "TMPDIR="+b.sockets, "VERBATIM_ENGINE=bundled") }
 	return func(ctx context.Context) (*server, error) { return c.start(ctx, b.logPath("verbatim")) }
 }
 

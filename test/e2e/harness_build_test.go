@@ -56,7 +56,7 @@ func buildAndRun(m *testing.M) (err error) {
 // dependOnServer ties go test's cached result to what the server is built from, which this package does not
 // import. The cache notes the files and variables that tests look at, but not those that TestMain does.
 var dependOnServer = sync.OnceValue(func() error {
-	for _, name := range []string{"E2E_SERVER", "GOFLAGS", "CGO_CFLAGS", "CGO_CXXFLAGS", "CGO_CPPFLAGS", "CGO_LDFLAGS"} {
+	for _, name := range []string{"E2E_SERVER", "GOFLAGS", "CGO_CFLAGS", "CGO_CXXFLAGS", "CGO_CPPFLAGS", "CGO_LDFLAGS", "LLAMA_PREFIX"} {
 		_ = os.Getenv(name)
 	}
 	return filepath.WalkDir(repoRoot, func(path string, entry fs.DirEntry, err error) error {

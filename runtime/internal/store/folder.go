@@ -43,6 +43,12 @@ func openFolder(path, key string) (folder, error) {
 	return f, nil
 }
 
+// HasFiles reports whether the folder holds prompts under the key.
+func (c Config) HasFiles() bool {
+	f := folder{path: c.Dir, key: sha256.Sum256([]byte(c.Key))}
+	return slices.ContainsFunc(f.list(), func(file fs.FileInfo) bool { return strings.HasPrefix(file.Name(), f.namePrefix()) })
+}
+
 func (f folder) namePrefix() string { return hex.EncodeToString(f.key[:8]) + "-" }
 
 func (f folder) create() (*os.File, error) {

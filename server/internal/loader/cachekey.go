@@ -5,9 +5,12 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	"verbatim/internal/config"
+	"verbatim/internal/flash"
 	"verbatim/models"
+	"verbatim/runtime"
 	"verbatim/runtime/llama"
 )
 
@@ -21,6 +24,17 @@ func cacheKey(info *models.Info, s *config.Model, flashAttention bool) (string, 
 		}
 	}
 	return fmt.Sprintf("%x %s k=%s v=%s flash=%t", identity.Sum(nil), llama.Version(), s.KeyType, s.ValueType, flashAttention), nil
+}
+
+// cacheLacksFlash reports whether an installed engine's prompts in the cache folder were all saved without flash
+// attention, as release f23d08e did by default. They have another layout, so auto then keeps it off.
+func cacheLacksFlash(info *models.Info, s *config.Model) bool {
+	hasFiles := func(flashAttention bool) bool {
+		key, err := cacheKey(info, s, flashAttention)
+		return err == nil && runtime.CacheConfig{Dir: s.CacheDir, Key: key}.HasFiles()
+	}
+	installed := func() bool { return strings.HasPrefix(llama.Version(), "llama.cpp installed") }
+	return s.CacheDir != "" && s.FlashAttention == flash.Auto && installed() && hasFiles(false) && !hasFiles(true)
 }
 
 func identify(w io.Writer, path string) error {

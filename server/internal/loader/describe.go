@@ -70,6 +70,11 @@ func (p *Plan) warn(weights *llama.Model) {
 		slog.Warn("the GPU has no flash attention for this model and these types of cache, so long contexts take more memory",
 			"keys", s.KeyType, "values", s.ValueType)
 	}
+	if p.followsCache {
+		if faster, _ := weights.DecideFlash(contextOptions(s, p.ContextSize, 0)); faster {
+			slog.Warn("flash attention stays off, so that the prompts in --cache-dir still open; --flash-attn on is faster, and starts the cache afresh")
+		}
+	}
 	// A build with AVX2 is within reach of one with AVX-512, which some systems cannot enable.
 	_, idle := vectorUnits()
 	slow := slices.ContainsFunc(idle, func(unit string) bool { return unit != "AVX512" })

@@ -10,11 +10,10 @@ import (
 
 // measurer asks the engine what a model needs, by dry runs that allocate nothing. It must be closed.
 type measurer struct {
-	settings config.Model
-	info     *models.Info
-	gpus     []llama.Device
-	// withoutFlash is set once the loaded model has shown that our attention kernel does not fit it.
-	withoutFlash bool
+	settings     config.Model
+	info         *models.Info
+	gpus         []llama.Device
+	withoutFlash bool // although it is auto
 
 	models map[bool]*llama.Model // by whether they are on a GPU
 	costs  map[budget.Layout]budget.Cost

@@ -21,7 +21,8 @@ type Plan struct {
 	// What the plan was made from, so that it can be made again.
 	memory       budget.Memory
 	room         budget.Room
-	withoutFlash bool
+	withoutFlash bool // although it is auto
+	followsCache bool // which is why
 }
 
 // NewPlan plans the model in the file that the settings name. It may fail with budget.ErrNoRoom.
@@ -41,6 +42,8 @@ func NewPlan(settings config.Model, room budget.Room) (_ *Plan, err error) {
 		p.memory.GPUs = append(p.memory.GPUs, gpu.Free)
 		p.memory.Shared = p.memory.Shared && gpu.SharesMemory
 	}
+	p.followsCache = len(p.gpus) == 0 && cacheLacksFlash(p.info, &settings)
+	p.withoutFlash = p.followsCache
 	if err := p.share(); err != nil {
 		return nil, err
 	}
@@ -107,5 +110,7 @@ func (p *Plan) modelOptions() llama.ModelOptions {
 }
 
 func (p *Plan) contextOptions() llama.ContextOptions {
-	return contextOptions(&p.settings, p.ContextSize, p.Snapshots)
+	options := contextOptions(&p.settings, p.ContextSize, p.Snapshots)
+	options.PreferFlash = options.PreferFlash && !p.withoutFlash
+	return options
 }

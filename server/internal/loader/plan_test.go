@@ -1,13 +1,20 @@
 package loader
 
 import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
 	"math"
+	"os"
 	"path/filepath"
 	"slices"
 	"testing"
+	"time"
 
 	"verbatim/internal/config"
 	"verbatim/internal/testmodel"
+	"verbatim/models"
+	"verbatim/runtime/llama"
 	"verbatim/server/internal/budget"
 )
 
@@ -50,5 +57,21 @@ func TestThePlanIsWithinATenthOfWhatIsAllocated(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+// A changed key would strand the files that users have.
+func TestTheCacheKeyIsThatOfTheFirstRelease(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "model.gguf")
+	if err := errors.Join(os.WriteFile(path, []byte("GGUF"), 0o600), os.Chtimes(path, time.Unix(7, 0), time.Unix(7, 0))); err != nil {
+		t.Fatal(err)
+	}
+	engine := "llama.cpp bundled with github.com/ollama/ollama v0.17.4"
+	if testmodel.EngineIsRecent {
+		engine = llama.Version()
+	}
+	want := fmt.Sprintf("%x %s k=f16 v=f16 flash=true", sha256.Sum256([]byte("4 7000000000\nGGUF")), engine)
+	if got, err := cacheKey(&models.Info{Files: []string{path}}, new(config.DefaultModel()), true); got != want {
+		t.Errorf("got %q, %v; want %q", got, err, want)
 	}
 }

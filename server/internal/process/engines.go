@@ -56,10 +56,41 @@ func (e engine) command() (*exec.Cmd, error) {
 	return workerCommand(e.added), nil
 }
 
+// tryEngines lets an engine give way to the next if it crashes before the model is ready, or refuses the model
+// before it has planned it. Planning is a dry run, so by then it has found its devices and understood the file.
+func (p *Process) tryEngines(order Order, report func(pool.Event)) pool.Exited {
+	engines, err := enginesFor(&order.Settings)
+	if err != nil {
+		return pool.Exited{Refused: true, Cause: err}
+	}
+	var failed []ending
+	for _, engine := range engines {
+		var planned, ready bool
+		end := p.run(engine, order, func(event pool.Event) {
+			planned = true
+			_, ready = event.(pool.Ready)
+			if ready && len(failed) > 0 {
+				warnOfFallback(p.name, failed[0])
+			}
+			report(event)
+		})
+		answered := p.answer != nil
+		if answered && len(failed) > 0 && !failed[0].tooNew {
+			warnOfFallback(p.name, failed[0])
+		}
+		if ready || answered || end.NoRoom || end.killed || planned && end.Refused || p.isStopping() {
+			return end.Exited
+		}
+		failed = append(failed, end)
+	}
+	return explain(failed)
+}
+
 // ending is how one worker ended.
 type ending struct {
 	pool.Exited
 	tooNew bool // it refused a model that a later llama.cpp may load
+	killed bool // from outside, as for want of memory, which another engine would not mend
 }
 
 // explain returns the most telling of the endings of engines that all failed. An engine that knows the model says

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"verbatim/internal/config"
@@ -66,37 +67,6 @@ func notStarted(cause error) pool.Exited {
 	return pool.Exited{Cause: fmt.Errorf("its process could not be started: %w", cause)}
 }
 
-// tryEngines lets an engine that fails before it has planned the model give way to the next. Planning is a dry run,
-// so by then the engine has started, found its devices and understood the file.
-func (p *Process) tryEngines(order Order, report func(pool.Event)) pool.Exited {
-	engines, err := enginesFor(&order.Settings)
-	if err != nil {
-		return pool.Exited{Refused: true, Cause: err}
-	}
-	var failed []ending
-	for _, engine := range engines {
-		planned := false
-		end := p.run(engine, order, func(event pool.Event) {
-			if !planned && len(failed) > 0 {
-				warnOfFallback(p.name, failed[0])
-			}
-			planned = true
-			report(event)
-		})
-		if p.answer != nil && len(failed) > 0 && !failed[0].tooNew {
-			warnOfFallback(p.name, failed[0])
-		}
-		p.mu.Lock()
-		stopped := p.control.Stop
-		p.mu.Unlock()
-		if planned || stopped || end.NoRoom || p.answer != nil {
-			return end.Exited
-		}
-		failed = append(failed, end)
-	}
-	return explain(failed)
-}
-
 // run returns when the worker has ended.
 func (p *Process) run(engine engine, order Order, report func(pool.Event)) ending {
 	command, err := engine.command()
@@ -134,6 +104,8 @@ func (p *Process) run(engine engine, order Order, report func(pool.Event)) endin
 	end := p.readNotices(notices, report)
 	_ = command.Wait() // the status is in ProcessState
 	p.ending = command.ProcessState.String()
+	status, _ := command.ProcessState.Sys().(syscall.WaitStatus)
+	end.killed = status.Signal() == syscall.SIGKILL
 	if end.Cause == nil {
 		end.Cause = errors.New(strings.TrimSuffix(fmt.Sprintf("its process ended (%s): %s", p.ending, log.cause), ": "))
 	} else {
@@ -191,7 +163,7 @@ func (p *Process) readNotices(pipe io.Reader, report func(pool.Event)) (exit end
 		case notice.Answer != nil:
 			p.answer = notice.Answer
 		default:
-			exit = ending{pool.Exited{Refused: true, Cause: errors.New(notice.Refusal)}, notice.TooNew}
+			exit = ending{Exited: pool.Exited{Refused: true, Cause: errors.New(notice.Refusal)}, tooNew: notice.TooNew}
 		}
 	}
 }
@@ -236,6 +208,12 @@ func (p *Process) Stop() {
 			p.kill()
 		}
 	}()
+}
+
+func (p *Process) isStopping() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.control.Stop
 }
 
 func (p *Process) kill() {

@@ -8,7 +8,9 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"math"
 	"os"
+	"path/filepath"
 	"time"
 
 	"verbatim/internal/machine"
@@ -31,8 +33,27 @@ func main() {
 	}
 }
 
+// firstGPU loads the back ends beside the program, as the server does.
+func firstGPU() (llama.Device, bool) {
+	if program, err := os.Executable(); err == nil {
+		_, _ = llama.LoadBackends(filepath.Join(filepath.Dir(program), "lib")) // most builds have none
+	}
+	for _, device := range llama.Devices() {
+		if device.GPU {
+			return device, true
+		}
+	}
+	return llama.Device{}, false
+}
+
 func run(path string, threads, prompt, write int, kernels bool) error {
-	model, err := llama.Load(path, llama.ModelOptions{Kernels: kernels})
+	options := llama.ModelOptions{Kernels: kernels}
+	if gpu, found := firstGPU(); found {
+		options.GPUs = []llama.Device{gpu}
+		options.Split = []float32{1}
+		options.GPULayers = math.MaxInt32
+	}
+	model, err := llama.Load(path, options)
 	if err != nil {
 		return err
 	}
