@@ -40,8 +40,13 @@ TAGS := $(TAGS),system_engine
 LLAMA_HEADERS := $(firstword $(shell cat '$(LLAMA_DIR)'/include/llama.h '$(LLAMA_DIR)'/include/ggml*.h | cksum))
 export CGO_CPPFLAGS := $(CGO_CPPFLAGS) '-I$(LLAMA_DIR)/include' -DVERBATIM_HEADERS=$(LLAMA_HEADERS)
 # A llama.cpp in the program's own folder comes first, so that the folder can be moved.
-ORIGIN := $(if $(filter Darwin,$(shell uname -s)),@loader_path,$$ORIGIN)
-export CGO_LDFLAGS := $(CGO_LDFLAGS) '-L$(LLAMA_LIB)' '-Wl,-rpath,$(ORIGIN)/llama/lib' '-Wl,-rpath,$(LLAMA_LIB)'
+ifeq ($(shell uname -s),Darwin)
+LINK_FLAGS := -Wl,-rpath,@loader_path/llama/lib
+else
+# A CUDA build needs the driver's library, which a machine that builds an image lacks.
+LINK_FLAGS := '-Wl,-rpath,$$ORIGIN/llama/lib' -Wl,--allow-shlib-undefined
+endif
+export CGO_LDFLAGS := $(CGO_LDFLAGS) '-L$(LLAMA_LIB)' $(LINK_FLAGS) '-Wl,-rpath,$(LLAMA_LIB)'
 else ifneq ($(ENGINE),bundled)
 $(error ENGINE must be bundled or system, not '$(ENGINE)')
 endif
@@ -68,14 +73,15 @@ engine: program
 	@prefix=$$(LLAMA_PREFIX='$(call untilde,$(LLAMA_PREFIX))' build/engine.sh '$(BIN)/engine') && \
 		echo "$$prefix" >'$(BIN)/engine/prefix'
 	@$(MAKE) --no-print-directory added-engine
-	'$(BIN)/server' --engine added --list-devices
+	@'$(BIN)/server' --engine added --list-devices || { test '$(BACKEND)' = cuda && \
+		echo 'warning: the engine is added, but starts only where there is an NVIDIA driver' >&2; }
 
 # The worker compares built-with to the llama.cpp that it finds, since an upgrade may change that one's structures.
 added-engine:
 	@rm -f '$(BIN)/engine/server'
 	@prefix=$$(cd '$(BIN)/engine' && cd "$$(cat prefix)" && pwd) && \
 		$(MAKE) --no-print-directory program ENGINE=system "LLAMA_PREFIX=$$prefix" 'BIN=$(BIN)/engine' 'VERSION=$(VERSION)'
-	@'$(BIN)/engine/server' --version >'$(BIN)/engine/built-with'
+	@'$(BIN)/engine/server' --version >'$(BIN)/engine/built-with' 2>/dev/null || rm '$(BIN)/engine/built-with'
 
 cuda vulkan: build
 	build/backend.sh $@ '$(BIN)/lib'

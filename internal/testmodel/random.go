@@ -12,15 +12,37 @@ const (
 	// mean over many, so that a wrong cache shows in the logits.
 	contextGain = 3
 	logitSpread = 2.5 // the standard deviation of the logits
+	randomWidth = 64
 )
 
 // WriteRandom writes a tiny model with random weights, whose logits depend on all of its context. arch is "llama",
 // "gemma3" (a sliding window of 32 in five layers of six), "mamba" (recurrent), "lfm2" (hybrid), "qwen3moe" (a
 // mixture), "deepseek2" (latent attention), or one of Recent. Its tokens are the bytes and ChatML's control tokens; greedy sampling never picks the latter.
 func WriteRandom(path, arch string, seed uint64) error {
+	m, err := newRandom(arch, seed)
+	if err != nil {
+		return err
+	}
+	return m.file.write(path)
+}
+
+// WriteProjectingEmbedder writes a random model that pools by the mean, and then projects to another width.
+func WriteProjectingEmbedder(path string, width int) error {
+	m, err := newRandom("lfm2", 1)
+	if err != nil {
+		return err
+	}
+	const mean = 1
+	m.file.param("pooling_type", mean)
+	m.file.param("embedding_length_out", width)
+	m.matrix("dense_2.weight", width, randomWidth, 1)
+	return m.file.write(path)
+}
+
+func newRandom(arch string, seed uint64) (randomModel, error) {
 	f := newFile(arch, "random "+arch)
 	m := randomModel{f, rand.New(rand.NewPCG(seed, 0))}
-	s := shape{layers: 2, width: 64, feedForward: 128, heads: 2, kvHeads: 1, head: 32, context: 8192}
+	s := shape{layers: 2, width: randomWidth, feedForward: 128, heads: 2, kvHeads: 1, head: 32, context: 8192}
 	outputNorm := "output_norm.weight"
 	var addLayer func(block)
 	switch arch {
@@ -44,7 +66,7 @@ func WriteRandom(path, arch string, seed uint64) error {
 	case "gemma4":
 		s.layers, addLayer = len(gemma4Windows), m.addGemma4Layer
 	default:
-		return fmt.Errorf("no random model has the architecture %q", arch)
+		return m, fmt.Errorf("no random model has the architecture %q", arch)
 	}
 	s.describe(f)
 	for i := range s.layers {
@@ -62,7 +84,7 @@ func WriteRandom(path, arch string, seed uint64) error {
 	f.ones(outputNorm, s.width)
 	byteRows := f.floats("output.weight", len(v.texts), s.width)[:256*s.width]
 	m.gaussian(byteRows, logitSpread/math.Sqrt(float64(s.width)))
-	return f.write(path)
+	return m, nil
 }
 
 type randomModel struct {

@@ -91,3 +91,16 @@ func TestOurHeadersAgreeWithTheEngines(t *testing.T) {
 		}
 	}
 }
+
+func TestMetalsTensorAPIIsOffUnlessTheUserSaysOtherwise(t *testing.T) {
+	const name = "GGML_METAL_TENSOR_DISABLE"
+	initialize()
+	if _, set := os.LookupEnv(name); !set {
+		t.Errorf("%s is not set", name)
+	}
+	t.Setenv(name, "")
+	setDefault(name, "1")
+	if value := os.Getenv(name); value != "" {
+		t.Errorf("the user's value has become %q", value)
+	}
+}

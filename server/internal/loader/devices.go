@@ -42,6 +42,13 @@ func loadBackends(s *config.Model) (problems []string, err error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		problems = append(problems, err.Error())
 	}
+	if folder := filepath.Dir(program); filepath.Base(folder) == "engine" && len(usableGPUs(llama.Devices())) == 0 {
+		for _, backend := range []string{"cuda", "vulkan"} {
+			if _, err := os.Stat(filepath.Join(folder, "..", "lib", "libggml-"+backend+".so")); err == nil {
+				problems = append(problems, "the added engine finds no GPU, and cannot use the bundled one's back end; give --engine bundled, or run make engine BACKEND="+backend)
+			}
+		}
+	}
 	return problems, nil
 }
 

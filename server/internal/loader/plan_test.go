@@ -21,11 +21,15 @@ import (
 func TestThePlanIsWithinATenthOfWhatIsAllocated(t *testing.T) {
 	architectures := []string{"llama", "gemma3", "mamba", "lfm2", "deepseek2", "qwen3moe"}
 	if testmodel.EngineIsRecent {
-		architectures = slices.Concat(architectures, testmodel.Recent)
+		architectures = slices.Concat(architectures, testmodel.Recent, []string{"an embedder"})
 	}
 	for _, architecture := range architectures {
 		path := filepath.Join(t.TempDir(), "model.gguf")
-		if err := testmodel.WriteRandom(path, architecture, 1); err != nil {
+		err := testmodel.WriteProjectingEmbedder(path, 24)
+		if architecture != "an embedder" {
+			err = testmodel.WriteRandom(path, architecture, 1)
+		}
+		if err != nil {
 			t.Fatal(err)
 		}
 		for name, change := range map[string]func(*config.Model){
