@@ -16,11 +16,10 @@ const (
 	benchmarkTokens = 151936
 	firstWord       = 259 // after the bytes and three control tokens
 
-	// These gains keep the text from repeating, which would flatter speculation. Strong attention settles the
-	// hidden state on one direction, and so on a few words. Weak feed-forward layers leave it close to the
-	// embedding, which is also the output matrix, and then each word predicts the one before it.
-	attentionGain   = 0.1
-	feedForwardGain = 1
+	// This keeps the text from repeating, which would flatter speculation: strong attention settles the hidden
+	// state on one direction, and so on a few words. The feed-forward layers stay strong, or it would remain close
+	// to the embedding, which is also the output matrix, and each word would predict the one before it.
+	attentionGain = 0.1
 )
 
 // BenchmarkTurnTokens is the number of tokens that the benchmark model's template adds to a lone user message.
@@ -110,7 +109,7 @@ func benchmarkFile(s shape) *file {
 		}}
 		b.addAttention(attentionGain)
 		b.addHeadNorms()
-		b.addFeedForward(feedForwardGain)
+		b.addFeedForward()
 	}
 	return f
 }

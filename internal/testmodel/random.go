@@ -102,7 +102,7 @@ func (m randomModel) matrix(name string, rows, cols int, gain float64) {
 
 func addLlamaLayer(b block) {
 	b.addAttention(contextGain)
-	b.addFeedForward(1)
+	b.addFeedForward()
 }
 
 func addGemmaLayer(b block) {
@@ -127,7 +127,7 @@ func addLFM2Layer(b block) {
 	b.matrix("shortconv.in_proj", 3*b.width, b.width, 1)
 	b.matrix("shortconv.conv", b.width, kernel, 1)
 	b.matrix("shortconv.out_proj", b.width, b.width, 1)
-	b.addFeedForward(1)
+	b.addFeedForward()
 }
 
 func (m randomModel) addMambaLayer(b block) {

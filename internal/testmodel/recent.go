@@ -52,7 +52,7 @@ func (m randomModel) addLatentLayer(b block) {
 	m.gaussian(b.file.floats(b.name("attn_k_b.weight"), b.heads, rank, b.head), 1/math.Sqrt(rank))
 	m.gaussian(b.file.floats(b.name("attn_v_b.weight"), b.heads, b.head, rank), 1/math.Sqrt(rank))
 	b.matrix("attn_output", b.width, b.heads*b.head, contextGain)
-	b.addFeedForward(1)
+	b.addFeedForward()
 }
 
 // addQwen35Layer attends in every second layer, and has a gated delta net in the others.
@@ -125,7 +125,7 @@ func (m randomModel) addGemma4Layer(b block) {
 		b.file.ones("rope_freqs.weight", b.head/2)
 	}
 	b.addAttention(contextGain)
-	b.addFeedForward(1)
+	b.addFeedForward()
 	b.norms(b.width, "post_attention_norm", "post_ffw_norm")
 	b.norms(b.head, "attn_k_norm")
 	// The engine does not scale the scores.

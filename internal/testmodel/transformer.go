@@ -55,9 +55,9 @@ func (b block) addAttention(gain float64) {
 
 func (b block) addHeadNorms() { b.norms(b.head, "attn_q_norm", "attn_k_norm") }
 
-func (b block) addFeedForward(gain float64) {
+func (b block) addFeedForward() {
 	b.norms(b.width, "ffn_norm")
 	b.matrix("ffn_gate", b.feedForward, b.width, 1)
 	b.matrix("ffn_up", b.feedForward, b.width, 1)
-	b.matrix("ffn_down", b.width, b.feedForward, gain)
+	b.matrix("ffn_down", b.width, b.feedForward, 1)
 }

@@ -93,9 +93,16 @@ bool is_on_host(ggml_backend_buffer_type *type) {
 
 } // namespace
 
-void compat_set_mapping(llama_model_params *params, bool map) { set_mapping(params, map, Preferred()); }
+llama_model_params compat_model_params(bool map) {
+    llama_model_params params = llama_model_default_params();
+    set_mapping(&params, map, Preferred());
+    return params;
+}
 
-void compat_ask_for_snapshots(llama_context_params *params, uint32_t tokens) { ask_for_snapshots(params, tokens, Preferred()); }
+llama_context_params compat_with_snapshots(llama_context_params params, uint32_t tokens) {
+    ask_for_snapshots(&params, tokens, Preferred());
+    return params;
+}
 
 uint32_t compat_snapshots(const llama_context *context) { return snapshots(context, Preferred()); }
 

@@ -18,10 +18,10 @@ struct compat_footprint {
     size_t weights, cache, compute;
 };
 
-// Chooses between mapping the file and reading it.
-void compat_set_mapping(struct llama_model_params *params, bool map);
-// Asks for snapshots of the recurrent state, with which so many tokens can be dropped again.
-void compat_ask_for_snapshots(struct llama_context_params *params, uint32_t tokens);
+// Returns the defaults, with the choice between mapping the file and reading it.
+struct llama_model_params compat_model_params(bool map);
+// Adds the wish for snapshots of the recurrent state, with which so many tokens can be dropped again.
+struct llama_context_params compat_with_snapshots(struct llama_context_params params, uint32_t tokens);
 // Returns how many the context has: none unless both the engine and the architecture support them.
 uint32_t compat_snapshots(const struct llama_context *context);
 // Returns the length of an embedding.

@@ -116,8 +116,8 @@ func (m *Model) newContext(options ContextOptions) (*Context, error) {
 	shape.BatchSize = options.BatchSize
 	shape.PassSize = int(params.n_ubatch)
 	// The engine asserts that a pass has room beyond a token and its drafts.
-	C.compat_ask_for_snapshots(&params, C.uint32_t(max(0, min(options.Snapshots, shape.PassSize-2))))
-	session, err := m.newSession(params)
+	snapshots := max(0, min(options.Snapshots, shape.PassSize-2))
+	session, err := m.newSession(C.compat_with_snapshots(params, C.uint32_t(snapshots)))
 	if err != nil {
 		return nil, err
 	}

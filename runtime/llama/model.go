@@ -104,10 +104,9 @@ func Load(path string, options ModelOptions) (*Model, error) {
 
 func (m *Model) params() C.struct_llama_model_params {
 	options := &m.options
-	params := C.llama_model_default_params()
+	params := C.compat_model_params(C.bool(options.Map && !options.DryRun))
 	params.vocab_only = C.bool(options.VocabularyOnly)
 	params.no_alloc = C.bool(options.DryRun)
-	C.compat_set_mapping(&params, C.bool(options.Map && !options.DryRun))
 	params.use_extra_bufts = C.bool(options.Rearrange || m.kernels == nil)
 	// The list is always given: without one the engine takes every GPU that it finds.
 	devices := newArray[*C.struct_ggml_backend_device](&m.arrays, len(options.GPUs)+1)

@@ -112,7 +112,7 @@ func TestLayersOnAGPUAgreeWithTheCPU(t *testing.T) {
 			if p.model == "Q4_K" {
 				must(t, testmodel.WriteQuantized(path, gguf.Q4K))
 			} else {
-				path = writeRandom(t, p.model)
+				path = writeRandomModel(t, p.model, 1)
 			}
 			s := startModel(t, path, slices.Concat(devices, strings.Fields(p.flags), []string{"--parallel", "2"})...)
 			cpu := startModel(t, path, "--gpu-layers", "0")
@@ -128,7 +128,7 @@ func TestLayersOnAGPUAgreeWithTheCPU(t *testing.T) {
 func TestOneModelOverTwoRPCServers(t *testing.T) {
 	t.Parallel()
 	first, second := startRPC(t, ""), startRPC(t, "")
-	path := writeRandom(t, "gemma3")
+	path := writeRandomModel(t, "gemma3", 1)
 	s := startModel(t, path, "--rpc", first.address+","+second.address, "--tensor-split", "1,1")
 	mentions(t, s.banner(), first.address, second.address, "7 of 7 layers")
 	question := asking("Hello", inLetters(60))

@@ -113,14 +113,6 @@ func TestAnUnknownArchitectureGivesTheCommand(t *testing.T) {
 	equal(t, "the downloads", downloads.Load(), 0)
 }
 
-// writeRandom returns the path of a model with random weights, whose name is "random".
-func writeRandom(t *testing.T, architecture string) string {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), "random.gguf")
-	must(t, testmodel.WriteRandom(path, architecture, 1))
-	return path
-}
-
 // inLetters makes a random model write n tokens, each a letter, so that its text tokenizes back to them.
 func inLetters(n int) object {
 	return object{"max_tokens": n, "temperature": 0, "logit_bias": object{"97": 100, "98": 100, "99": 100, "100": 100}}
@@ -130,7 +122,7 @@ func TestThisYearsArchitecturesReadOnlyNewTokens(t *testing.T) {
 	t.Parallel()
 	for _, architecture := range testmodel.Recent {
 		t.Run(architecture, func(t *testing.T) {
-			path := writeRandom(t, architecture)
+			path := writeRandomModel(t, architecture, 1)
 			if !testmodel.EngineIsRecent {
 				s := launch(t, nil, "--model", path, "--port", "0", "--engine", "bundled")
 				equal(t, "the exit code", s.exitCode(t), 1)
@@ -179,13 +171,27 @@ func TestAFailedAllocationIsTriedAgainSmaller(t *testing.T) {
 	mentions(t, fixed.log(), "32768 tokens", "not enough memory")
 }
 
+func TestAnAddedEngineRefusesALibraryThatHasChanged(t *testing.T) {
+	t.Parallel()
+	added := filepath.Join(filepath.Dir(serverBinary), "engine")
+	if _, err := os.Stat(filepath.Join(added, "built-with")); err != nil {
+		t.Skip("this needs an added engine")
+	}
+	program := withAddedEngine(t, "")
+	runTool(t, "install", filepath.Join(added, "server"), filepath.Join(filepath.Dir(program), "engine"))
+	must(t, os.WriteFile(filepath.Join(filepath.Dir(program), "engine", "built-with"), []byte("an earlier library"), 0o600))
+	s := launchProgram(t, program, nil, "--model", writeScript(t, splitEmoji), "--port", "0", "--threads", "1").ready(t)
+	mentions(t, s.banner(), "bundled")
+	s.awaitLog(t, "has changed since it was added", 1)
+}
+
 // Release f23d08e had no kernels for an installed engine, and so saved its prompts without flash attention.
 func TestAnInstalledEnginesEarlierCacheStillOpens(t *testing.T) {
 	t.Parallel()
 	if !testmodel.EngineIsRecent {
 		t.Skip("the bundled engine has always had flash attention")
 	}
-	path, folder := writeRandom(t, "llama"), t.TempDir()
+	path, folder := writeRandomModel(t, "llama", 1), t.TempDir()
 	question := asking(strings.Repeat("Say more. ", 20), inLetters(4))
 	earlier := startModel(t, path, "--cache-dir", folder, "--own-kernels=false")
 	tokens := earlier.chat(t, question).Usage.integer("prompt_tokens")

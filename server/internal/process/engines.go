@@ -34,19 +34,24 @@ var addedProgram = func() string {
 
 // enginesFor returns the engines to try, in order.
 func enginesFor(settings *config.Model) ([]engine, error) {
-	_, err := os.Stat(addedProgram)
+	missing := !exists(addedProgram)
 	added, own := engine{addedProgram}, engine{}
 	switch {
-	case settings.Engine == config.AddedEngine && err != nil:
+	case settings.Engine == config.AddedEngine && missing:
 		return nil, fmt.Errorf("--engine added: there is no %s; `make engine` builds it", addedProgram)
 	case settings.Engine == config.AddedEngine:
 		return []engine{added}, nil
 	// The back ends in a folder were built for the bundled engine, and would crash another.
-	case settings.Engine == config.BundledEngine, settings.BackendDir != "", err != nil:
+	case settings.Engine == config.BundledEngine, settings.BackendDir != "", missing:
 		return []engine{own}, nil
 	default:
 		return []engine{added, own}, nil
 	}
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 func (e engine) command() (*exec.Cmd, error) {

@@ -64,11 +64,10 @@ func checkBuild(version, frontVersion string) error {
 		return fmt.Errorf("the added engine is of version %s, and the server of %s; run `make engine` and restart", version, frontVersion)
 	}
 	program, _ := os.Executable()
-	builtWith, err := os.ReadFile(filepath.Join(filepath.Dir(program), "built-with"))
-	if err != nil { // only make engine writes it
-		return nil
-	}
-	if _, build, _ := strings.Cut(llama.Version(), "(SHA-256"); !strings.Contains(string(builtWith), build) {
+	builtWith, _ := os.ReadFile(filepath.Join(filepath.Dir(program), "built-with")) // only make engine writes it
+	// The library's path, which comes before its hash, changes when the engine is installed.
+	_, build, _ := strings.Cut(llama.Version(), "(SHA-256")
+	if len(builtWith) > 0 && !strings.Contains(string(builtWith), build) {
 		return errors.New("the added engine's llama.cpp has changed since it was added; run `make engine`")
 	}
 	return nil
