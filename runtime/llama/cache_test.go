@@ -155,9 +155,22 @@ func writeRandom(t *testing.T, architecture string) string {
 	return path
 }
 
-// speculate has a reply drawn from two tokens, so that drafts are many, and hold only in part. Another conversation
-// runs between its turns, while the engine may still owe the rewind of the last draft.
+// speculate checks turns until some drafts have held and some have not. The planner drafts only while that saves
+// time, so on a busy machine one conversation may have none.
 func (h *harness) speculate() {
+	var stats runtime.Stats
+	for range 8 {
+		stats = h.converseWithDrafts()
+		if 0 < stats.Accepted && stats.Accepted < stats.Drafted {
+			return
+		}
+	}
+	h.t.Errorf("%d of %d drafted tokens were accepted; want some and not all", stats.Accepted, stats.Drafted)
+}
+
+// converseWithDrafts has replies drawn from two tokens, so that drafts are many, and hold only in part. Another
+// conversation runs between its turns, while the engine may still owe the rewind of the last draft.
+func (h *harness) converseWithDrafts() runtime.Stats {
 	h.start(1024, runtime.CacheConfig{RAMBytes: 1 << 30})
 	defer h.stop()
 	var request runtime.Request
@@ -169,9 +182,7 @@ func (h *harness) speculate() {
 		request.Prompt = slices.Concat(request.Prompt, h.expectCached("a turn after drafts", cached, request)[0])
 		h.run(h.turn(runtime.Request{}, 20))
 	}
-	if stats := h.scheduler.Stats(); stats.Accepted == 0 || stats.Accepted == stats.Drafted {
-		h.t.Errorf("%d of %d drafted tokens were accepted; want some and not all", stats.Accepted, stats.Drafted)
-	}
+	return h.scheduler.Stats()
 }
 
 func (h *harness) converse() {

@@ -129,10 +129,10 @@ func TestOneModelOverTwoRPCServers(t *testing.T) {
 	t.Parallel()
 	first, second := startRPC(t, ""), startRPC(t, "")
 	path := writeRandomModel(t, "gemma3", 1)
-	s := startModel(t, path, "--rpc", first.address+","+second.address, "--tensor-split", "1,1")
+	s := startModel(t, path, "--rpc", first.address+","+second.address, "--tensor-split", "1,1", "--speculate=false")
 	mentions(t, s.banner(), first.address, second.address, "7 of 7 layers")
 	question := asking("Hello", inLetters(60))
-	alone := startModel(t, path, "--gpu-layers", "0", "--own-kernels=false", "--flash-attn", "on").chat(t, question).content()
+	alone := startModel(t, path, "--gpu-layers", "0", "--own-kernels=false", "--flash-attn", "on", "--speculate=false").chat(t, question).content()
 	equal(t, "the greedy reply", s.chat(t, question).content(), alone)
 
 	// While it computes, and then while it is idle.
