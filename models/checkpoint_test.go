@@ -8,6 +8,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/x448/float16"
@@ -62,6 +63,7 @@ func (c *checkpoint) addDecoder(modelType string) {
 	} {
 		c.add(name, false, shape...)
 	}
+	c.addGranite(modelType)
 	steps := []fields{{"type": "Digits", "individual_digits": true}, {"type": "ByteLevel"}}
 	if modelType != "llama" {
 		pattern := `(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+`
@@ -73,6 +75,25 @@ func (c *checkpoint) addDecoder(modelType string) {
 	c.tokenizer = fields{"pre_tokenizer": fields{"type": "Sequence", "pretokenizers": steps}, "added_tokens": []fields{
 		{"id": 5, "content": "</s>", "special": true}, {"id": 6, "content": "<|turn|>"}, {"id": 7, "content": "<think>"},
 	}}
+}
+
+// addGranite fuses the feed-forward part, where the model's type does that.
+func (c *checkpoint) addGranite(modelType string) {
+	const layer = "model.layers.0."
+	switch modelType {
+	case "granitemoe":
+		maps.Copy(c.config, fields{"num_local_experts": 3, "num_experts_per_tok": 2})
+		c.add(layer+"block_sparse_moe.router.layer", false, 3, 64)
+		c.add(layer+"block_sparse_moe.input_linear", false, 3, 192, 64)
+		c.add(layer+"block_sparse_moe.output_linear", false, 3, 64, 96)
+	case "granitemoehybrid":
+		maps.Copy(c.config, fields{"layer_types": []string{"attention"}, "position_embedding_type": "rope", "shared_intermediate_size": 32})
+		c.add(layer+"shared_mlp.input_linear", false, 64, 64)
+		c.add(layer+"shared_mlp.output_linear", false, 64, 32)
+	default:
+		return
+	}
+	maps.DeleteFunc(c.shapes, func(name string, _ []int) bool { return strings.Contains(name, ".mlp.") })
 }
 
 func (c *checkpoint) addBERT() {

@@ -3,6 +3,7 @@ package models
 import (
 	"encoding/binary"
 	"fmt"
+	"maps"
 	"math"
 	"os"
 	"path/filepath"
@@ -118,6 +119,39 @@ func TestConvertDecoders(t *testing.T) {
 	}
 }
 
+func TestConvertGranite(t *testing.T) {
+	const layer = "model.layers.0."
+	for modelType, want := range map[string]struct {
+		architecture, fused, suffix string
+		height                      int
+	}{
+		"granite":          {"granite", "", "", 96},
+		"granitemoe":       {"granitemoe", "block_sparse_moe.", "_exps", 96},
+		"granitemoehybrid": {"granite", "shared_mlp.", "", 32},
+	} {
+		c := newCheckpoint(modelType)
+		maps.Copy(c.config, fields{"embedding_multiplier": 12, "attention_multiplier": 0.25, "logits_scaling": 4})
+		got := mustConvert(t, c)
+		own := want.architecture + "."
+		got.wantFields(t, map[string]string{
+			"general.architecture": want.architecture, own + "feed_forward_length": fmt.Sprint(want.height),
+			own + "embedding_scale": "12", own + "attention.scale": "0.25", own + "residual_scale": "1", own + "logit_scale": "4",
+		})
+		got.wantValues(t, "blk.0.attn_q.weight", interleave(c.values(layer+"self_attn.q_proj.weight"), 64))
+		if want.fused == "" {
+			got.wantValues(t, "blk.0.ffn_gate.weight", c.values(layer+"mlp.gate_proj.weight"))
+			continue
+		}
+		var gate, up []float32
+		for matrix := range slices.Chunk(c.values(layer+want.fused+"input_linear.weight"), 2*want.height*64) {
+			gate, up = append(gate, matrix[:want.height*64]...), append(up, matrix[want.height*64:]...)
+		}
+		got.wantValues(t, "blk.0.ffn_gate"+want.suffix+".weight", gate)
+		got.wantValues(t, "blk.0.ffn_up"+want.suffix+".weight", up)
+		got.wantValues(t, "blk.0.ffn_down"+want.suffix+".weight", c.values(layer+want.fused+"output_linear.weight"))
+	}
+}
+
 func TestConvertKeepsChatSettings(t *testing.T) {
 	c := newCheckpoint("llama")
 	c.tokenizer["post_processor"] = fields{"type": "TemplateProcessing",
@@ -181,6 +215,14 @@ func TestConvertRefusesBeforeTheWeights(t *testing.T) {
 		"uncased": func(c *checkpoint) {
 			*c = *newCheckpoint("bert")
 			c.tokenizer["normalizer"] = fields{"type": "BertNormalizer"}
+		},
+		"Mamba layers": func(c *checkpoint) {
+			*c = *newCheckpoint("granitemoehybrid")
+			c.config["layer_types"] = []string{"mamba"}
+		},
+		"4 of 3 experts": func(c *checkpoint) {
+			*c = *newCheckpoint("granitemoe")
+			c.config["num_experts_per_tok"] = 4
 		},
 		"choose from Q8_0": func(*checkpoint) {},
 	} {

@@ -25,15 +25,15 @@ func (p *Plan) planBERT(c config) error {
 	p.setOwn("attention.layer_norm_epsilon", cmp.Or(c.Epsilon, 1e-12))
 	p.setOwn("attention.causal", false)
 
-	p.need(weight{"embeddings.word_embeddings", "token_embd", []int{c.Vocabulary, c.Width}, gguf.F16, 0}, false)
-	p.need(weight{"embeddings.position_embeddings", "position_embd", []int{c.Positions, c.Width}, gguf.F32, 0}, false)
-	p.need(weight{"embeddings.token_type_embeddings", "token_types", []int{c.TokenTypes, c.Width}, gguf.F32, 0}, false)
-	p.need(weight{"embeddings.LayerNorm", "token_embd_norm", []int{c.Width}, gguf.F32, 0}, true)
+	p.need(weight{from: "embeddings.word_embeddings", to: "token_embd", shape: []int{c.Vocabulary, c.Width}, kind: gguf.F16}, false)
+	p.need(weight{from: "embeddings.position_embeddings", to: "position_embd", shape: []int{c.Positions, c.Width}, kind: gguf.F32}, false)
+	p.need(weight{from: "embeddings.token_type_embeddings", to: "token_types", shape: []int{c.TokenTypes, c.Width}, kind: gguf.F32}, false)
+	p.need(weight{from: "embeddings.LayerNorm", to: "token_embd_norm", shape: []int{c.Width}, kind: gguf.F32}, true)
 	for layer := range c.Layers {
 		from := fmt.Sprintf("encoder.layer.%d.", layer)
 		to := fmt.Sprintf("blk.%d.", layer)
 		add := func(name, as string, kind gguf.Type, shape ...int) {
-			p.need(weight{from + name, to + as, shape, kind, 0}, true)
+			p.need(weight{from: from + name, to: to + as, shape: shape, kind: kind}, true)
 		}
 		add("attention.self.query", "attn_q", gguf.F16, c.Width, c.Width)
 		add("attention.self.key", "attn_k", gguf.F16, c.Width, c.Width)
@@ -57,8 +57,8 @@ func (p *Plan) planBERTHead(c config) error {
 			return unsupported("a classifier with several labels, only a reranker with one")
 		}
 		p.setOwn("pooling_type", poolingRank)
-		p.need(weight{"pooler.dense", "cls", []int{c.Width, c.Width}, gguf.F32, 0}, true)
-		p.need(weight{"classifier", "cls.output", []int{1, c.Width}, gguf.F32, 0}, true)
+		p.need(weight{from: "pooler.dense", to: "cls", shape: []int{c.Width, c.Width}, kind: gguf.F32}, true)
+		p.need(weight{from: "classifier", to: "cls.output", shape: []int{1, c.Width}, kind: gguf.F32}, true)
 		return nil
 	case "", "BertModel", "BertForMaskedLM", "BertForPreTraining":
 		pooling, err := readPooling(p.source)

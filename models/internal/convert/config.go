@@ -32,6 +32,15 @@ type config struct {
 	BOS            ids     `json:"bos_token_id"`
 	EOS            ids     `json:"eos_token_id"`
 
+	EmbeddingScale float32  `json:"embedding_multiplier"`
+	AttentionScale float32  `json:"attention_multiplier"`
+	ResidualScale  float32  `json:"residual_multiplier"`
+	LogitDivisor   float32  `json:"logits_scaling"`
+	Experts        int      `json:"num_local_experts"`
+	ExpertsUsed    int      `json:"num_experts_per_tok"`
+	SharedWidth    int      `json:"shared_intermediate_size"`
+	LayerTypes     []string `json:"layer_types"`
+
 	Epsilon       float32           `json:"layer_norm_eps"`
 	TokenTypes    int               `json:"type_vocab_size"`
 	PositionsType string            `json:"position_embedding_type"`
@@ -54,6 +63,7 @@ func (c config) check() error {
 		{"num_attention_heads", c.Heads, 1, min(c.Width, 1<<12)},
 		{"num_key_value_heads", c.KeyValueHeads, 0, c.Heads},
 		{"head_dim", c.HeadWidth, 0, 1 << 12},
+		{"num_local_experts", c.Experts, 0, 1 << 10},
 		{"type_vocab_size", c.TokenTypes, 0, 1 << 12},
 	} {
 		if size.value < size.low || size.value > size.high {
@@ -61,6 +71,14 @@ func (c config) check() error {
 		}
 	}
 	return nil
+}
+
+// architecture returns the engine's name for the model's type.
+func (c config) architecture() string {
+	if c.ModelType == "granitemoehybrid" { // of which only those convert that are neither a mixture nor a hybrid
+		return "granite"
+	}
+	return c.ModelType
 }
 
 // class returns the transformers class that the checkpoint was saved from.

@@ -82,6 +82,36 @@ type weight struct {
 	shape    []int
 	kind     gguf.Type
 	rotary   int // the length of a head whose rows need interleaving, or zero
+	half     half
+}
+
+// half tells which rows of each stored matrix a weight takes, where a checkpoint fuses two matrices in one.
+type half int
+
+const (
+	notFused half = iota
+	upperHalf
+	lowerHalf
+)
+
+// storedShape returns the shape of the checkpoint's tensor.
+func (w weight) storedShape() []int {
+	shape := slices.Clone(w.shape)
+	if w.half != notFused {
+		shape[len(shape)-2] *= 2
+	}
+	return shape
+}
+
+// planners has an entry for each model_type that converts.
+var planners = map[string]func(*Plan, config) error{
+	"bert":             (*Plan).planBERT,
+	"granite":          (*Plan).planGranite,
+	"granitemoe":       (*Plan).planGranite,
+	"granitemoehybrid": (*Plan).planGranite,
+	"llama":            (*Plan).planLlama,
+	"qwen2":            (*Plan).planLlama,
+	"qwen3":            (*Plan).planLlama,
 }
 
 // NewPlan reads a checkpoint's small files, and refuses one that it cannot convert faithfully.
@@ -90,17 +120,18 @@ func NewPlan(name string, source Source) (*Plan, error) {
 	if err := source.required("config.json", &c); err != nil {
 		return nil, err
 	}
-	planModel, ok := map[string]func(*Plan, config) error{
-		"llama": (*Plan).planDecoder, "qwen2": (*Plan).planDecoder, "qwen3": (*Plan).planDecoder, "bert": (*Plan).planBERT,
-	}[c.ModelType]
+	planModel, ok := planners[c.ModelType]
 	if !ok {
-		return nil, unsupported("the model type %q, only llama, qwen2, qwen3 and bert", c.ModelType)
+		return nil, unsupported("the model type %q, only %s", c.ModelType, strings.Join(slices.Sorted(maps.Keys(planners)), ", "))
+	}
+	if c.ModelType == "granitemoehybrid" {
+		c.InnerWidth = c.SharedWidth
 	}
 	if err := c.check(); err != nil {
 		return nil, err
 	}
-	p := &Plan{source: source, architecture: c.ModelType}
-	p.set("general.architecture", c.ModelType)
+	p := &Plan{source: source, architecture: c.architecture()}
+	p.set("general.architecture", p.architecture)
 	p.set("general.name", name)
 	p.set("general.quantization_version", uint32(2))
 	p.setOwn("context_length", uint32(c.Positions))
@@ -131,7 +162,7 @@ func (p *Plan) need(w weight, biased bool) {
 	w.to = to + ".weight"
 	p.weights = append(p.weights, w)
 	if biased {
-		p.weights = append(p.weights, weight{from + ".bias", to + ".bias", w.shape[:1], gguf.F32, w.rotary})
+		p.weights = append(p.weights, weight{from: from + ".bias", to: to + ".bias", shape: w.shape[:1], kind: gguf.F32, rotary: w.rotary})
 	}
 }
 
@@ -148,11 +179,11 @@ func (p *Plan) FetchWeights() (size int64, err error) {
 	}
 	left := maps.Clone(p.stored)
 	for _, w := range p.weights {
-		tensor, ok := left[w.from]
+		tensor, ok := p.stored[w.from]
 		if !ok {
 			return 0, fmt.Errorf("the checkpoint lacks the tensor %s", w.from)
 		}
-		if err := tensor.check(w.shape); err != nil {
+		if err := tensor.check(w.storedShape()); err != nil {
 			return 0, fmt.Errorf("tensor %s: %w", w.from, err)
 		}
 		size += tensor.size()

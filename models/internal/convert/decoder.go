@@ -9,8 +9,26 @@ import (
 	"verbatim/internal/gguf"
 )
 
-// planDecoder plans llama, qwen2 and qwen3, which differ only in biases, norms and the order of rotary rows.
-func (p *Plan) planDecoder(c config) error {
+// feedForward plans that part of a layer. Its arguments begin the layer's names in the checkpoint and in the file.
+type feedForward func(from, to string)
+
+// planLlama plans llama, qwen2 and qwen3, which differ only in biases, norms and the order of rotary rows.
+func (p *Plan) planLlama(c config) error { return p.planDecoder(c, p.gatedMLP(c)) }
+
+func (p *Plan) gatedMLP(c config) feedForward {
+	return func(from, to string) {
+		linear := func(name, as string, shape ...int) {
+			p.need(weight{from: from + name, to: to + as, shape: shape, kind: gguf.Q8}, c.MLPBias && !c.isQwen())
+		}
+		linear("mlp.gate_proj", "ffn_gate", c.InnerWidth, c.Width)
+		linear("mlp.up_proj", "ffn_up", c.InnerWidth, c.Width)
+		linear("mlp.down_proj", "ffn_down", c.Width, c.InnerWidth)
+	}
+}
+
+func (c config) isQwen() bool { return strings.HasPrefix(c.ModelType, "qwen") }
+
+func (p *Plan) planDecoder(c config, planFeedForward feedForward) error {
 	const fileTypeQ8 = 7
 	switch {
 	case strings.Contains(c.class(), "For") && !strings.HasSuffix(c.class(), "ForCausalLM"):
@@ -42,50 +60,48 @@ func (p *Plan) planDecoder(c config) error {
 	if err != nil {
 		return err
 	}
-	p.need(weight{"embed_tokens", "token_embd", []int{c.Vocabulary, c.Width}, gguf.Q8, 0}, false)
+	p.need(weight{from: "embed_tokens", to: "token_embd", shape: []int{c.Vocabulary, c.Width}, kind: gguf.Q8}, false)
 	for layer := range c.Layers {
-		p.planDecoderLayer(c, layer)
+		from := fmt.Sprintf("layers.%d.", layer)
+		to := fmt.Sprintf("blk.%d.", layer)
+		p.planAttention(c, from, to)
+		planFeedForward(from, to)
 	}
-	p.need(weight{"norm", "output_norm", []int{c.Width}, gguf.F32, 0}, false)
+	p.need(weight{from: "norm", to: "output_norm", shape: []int{c.Width}, kind: gguf.F32}, false)
 	if pooling != poolingNone {
 		p.setOwn("pooling_type", pooling)
 	} else if !c.Tied { // without this tensor the engine uses the embeddings
-		p.need(weight{"lm_head", "output", []int{c.Vocabulary, c.Width}, gguf.Q8, 0}, false)
+		p.need(weight{from: "lm_head", to: "output", shape: []int{c.Vocabulary, c.Width}, kind: gguf.Q8}, false)
 	}
 	return p.planBPE(c)
 }
 
-func (p *Plan) planDecoderLayer(c config, layer int) {
-	from := fmt.Sprintf("layers.%d.", layer)
-	to := fmt.Sprintf("blk.%d.", layer)
+// planAttention plans a layer up to the norm before its feed-forward part.
+func (p *Plan) planAttention(c config, from, to string) {
 	norm := func(name, as string, width int) {
-		p.need(weight{from + name, to + as, []int{width}, gguf.F32, 0}, false)
+		p.need(weight{from: from + name, to: to + as, shape: []int{width}, kind: gguf.F32}, false)
 	}
 	linear := func(name, as string, rows, columns, rotary int, biased bool) {
-		p.need(weight{from + name, to + as, []int{rows, columns}, gguf.Q8, rotary}, biased)
+		p.need(weight{from: from + name, to: to + as, shape: []int{rows, columns}, kind: gguf.Q8, rotary: rotary}, biased)
 	}
 	queries := c.Heads * c.HeadWidth
 	keys := c.KeyValueHeads * c.HeadWidth
 	rotary, biased := 0, c.AttentionBias
 	switch c.ModelType {
-	case "llama":
-		rotary = c.HeadWidth
 	case "qwen2":
 		biased = true
 	case "qwen3":
 		norm("self_attn.q_norm", "attn_q_norm", c.HeadWidth)
 		norm("self_attn.k_norm", "attn_k_norm", c.HeadWidth)
+	default:
+		rotary = c.HeadWidth
 	}
-	isLlama := c.ModelType == "llama"
 	norm("input_layernorm", "attn_norm", c.Width)
 	linear("self_attn.q_proj", "attn_q", queries, c.Width, rotary, biased)
 	linear("self_attn.k_proj", "attn_k", keys, c.Width, rotary, biased)
 	linear("self_attn.v_proj", "attn_v", keys, c.Width, 0, biased)
-	linear("self_attn.o_proj", "attn_output", c.Width, queries, 0, isLlama && biased)
+	linear("self_attn.o_proj", "attn_output", c.Width, queries, 0, biased && !c.isQwen())
 	norm("post_attention_layernorm", "ffn_norm", c.Width)
-	linear("mlp.gate_proj", "ffn_gate", c.InnerWidth, c.Width, 0, isLlama && c.MLPBias)
-	linear("mlp.up_proj", "ffn_up", c.InnerWidth, c.Width, 0, isLlama && c.MLPBias)
-	linear("mlp.down_proj", "ffn_down", c.Width, c.InnerWidth, 0, isLlama && c.MLPBias)
 }
 
 // rope describes the rotary position embedding.

@@ -24,8 +24,12 @@ func (w weight) encode(ctx context.Context, stored storedTensor) ([]byte, error)
 	in := bufio.NewReaderSize(io.NewSectionReader(file, stored.base+stored.Offsets[0], stored.size()), 1<<18)
 
 	rows, columns := w.shape[0], 1
-	if len(w.shape) == 2 {
-		columns = w.shape[1]
+	height := rows // of one matrix; a tensor of experts has several
+	if last := len(w.shape) - 1; last > 0 {
+		height, columns = w.shape[last-1], w.shape[last]
+	}
+	if len(w.shape) == 3 {
+		rows *= height
 	}
 	out := make([]byte, gguf.Tensor{Shape: w.shape, Type: w.kind}.Size())
 	raw := make([]byte, columns*valueBytes[stored.Type])
@@ -33,6 +37,11 @@ func (w weight) encode(ctx context.Context, stored storedTensor) ([]byte, error)
 	for row := range rows {
 		if err := ctx.Err(); err != nil {
 			return nil, err
+		}
+		if row%height == 0 && (w.half == lowerHalf || w.half == upperHalf && row > 0) {
+			if _, err := in.Discard(height * len(raw)); err != nil {
+				return nil, err
+			}
 		}
 		if _, err := io.ReadFull(in, raw); err != nil {
 			return nil, err
@@ -53,8 +62,8 @@ func (w weight) place(row int) int {
 		return row
 	}
 	within := row % w.rotary
-	half := w.rotary / 2
-	return row - within + 2*(within%half) + within/half
+	pairs := w.rotary / 2
+	return row - within + 2*(within%pairs) + within/pairs
 }
 
 func decodeRow(values []float32, raw []byte, kind string) {

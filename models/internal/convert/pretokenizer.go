@@ -45,7 +45,8 @@ func (s step) signature() string {
 		return "bytes"
 	case s.Type == "Digits" && s.EachDigit:
 		return "digits"
-	case s.Type == "Split" && s.Behavior == "Isolated" && !s.Invert:
+	// Keeping only the matches is the same, since each pattern that the engine knows matches every character.
+	case s.Type == "Split" && (s.Behavior == "Isolated" && !s.Invert || s.Behavior == "Removed" && s.Invert):
 		return s.Pattern.Regex
 	default:
 		return "other " + s.Type
