@@ -36,6 +36,8 @@ func Run(ctx context.Context, command *config.Command, ready func(*net.TCPAddr, 
 		list, err := ask(command, command.Defaults, process.Question{})
 		fmt.Print(list)
 		return err
+	case config.ShowToolFormat:
+		return showToolFormats(ctx, command)
 	case config.Work:
 		return worker.Run(command.Version)
 	default:
@@ -45,6 +47,15 @@ func Run(ctx context.Context, command *config.Command, ready func(*net.TCPAddr, 
 
 func ask(command *config.Command, settings config.Model, question process.Question) (string, error) {
 	return process.Ask(process.Order{Version: command.Version, Question: &question, Settings: settings, Verbose: command.Verbose})
+}
+
+func newCatalog(ctx context.Context, command *config.Command) (*catalog.Catalog, error) {
+	return catalog.New(ctx, command, func(ctx context.Context, settings config.Model) (string, error) {
+		return models.FetchIf(ctx, settings.Hub, os.Stderr, func(architecture string) error {
+			_, err := ask(command, settings, process.Question{Architecture: architecture})
+			return err
+		})
+	})
 }
 
 // serve listens first, so that a taken port fails at once and probes hear that the model is loading. It
@@ -71,12 +82,7 @@ func serve(ctx context.Context, command *config.Command, ready func(*net.TCPAddr
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
 
-	offer, err := catalog.New(ctx, command, func(ctx context.Context, settings config.Model) (string, error) {
-		return models.FetchIf(ctx, settings.Hub, os.Stderr, func(architecture string) error {
-			_, err := ask(command, settings, process.Question{Architecture: architecture})
-			return err
-		})
-	})
+	offer, err := newCatalog(ctx, command)
 	if err != nil {
 		return err
 	}

@@ -79,9 +79,14 @@ func (s *Stops) advance(b byte) (longest int) {
 	return longest
 }
 
-// Flush ends the text and returns what was held, which did not become a stop.
+// Flush ends the text and returns what was held, which did not become a stop. Another text may follow.
 func (s *Stops) Flush() string {
 	held := string(s.held)
 	s.held = nil
+	if held != "" {
+		for i := range s.patterns {
+			s.patterns[i].progress = 0
+		}
+	}
 	return held
 }

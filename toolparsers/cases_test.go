@@ -110,7 +110,7 @@ func FuzzParsers(f *testing.F) {
 			turn.Prompt = "<think>"
 		}
 		got := parseCut(t, format, turn, ended, text, int(cut)%(len(text)+1))
-		hasMarkers := format.Name() == "harmony" || strings.Contains(text, "think>") || strings.Contains(text, "<|START_") || strings.Contains(text, "<|END_")
+		hasMarkers := format.Syntax(turn).Headers != nil || strings.Contains(text, "think>") || strings.Contains(text, "<|START_") || strings.Contains(text, "<|END_")
 		if len(got.calls) == 0 && !inReasoning && !hasMarkers && !reflect.DeepEqual(got, result{content: text}) {
 			t.Fatalf("%s changed the text %q to %#v", format.Name(), text, got)
 		}

@@ -1,8 +1,9 @@
 package toolparsers
 
-// Detect returns the model's format. A model without one gets hermes, which Prepare then explains in the
-// prompt. A model with a format that is not registered gets one named "unknown", which separates reasoning
-// but reads no calls, and whose Syntax has no Call patterns.
+// Detect returns the model's format: a built-in one if that fits, or else one named "learned", which is derived
+// from the template. A model without any gets hermes, which Prepare then explains in the prompt. A model with one
+// that cannot be learned gets a format named "unknown", which separates reasoning but reads no calls, and whose
+// Syntax has no Call patterns.
 func Detect(m Model) Format {
 	for _, p := range registered() {
 		if p.detect != nil && p.detect(m) {
@@ -10,24 +11,37 @@ func Detect(m Model) Format {
 		}
 	}
 	p := newProbe(m)
-	writesCalls := func(f family) bool { return p.argumentsFor(f.usual) != notShown }
-	for _, fits := range []func(family) bool{writesCalls, func(f family) bool { return f.signed }} {
-		for _, b := range builtins {
-			if f := b.fit(p); fits(f) && !p.hasForeignFormat() {
-				return newFormat(b.name, f, p)
-			}
+	type candidate struct {
+		name   string
+		family family
+		form   argumentsForm
+	}
+	var written, signed []candidate
+	for _, b := range builtins {
+		f := b.fit(p)
+		if form := p.argumentsFor(f.usual); form != notShown {
+			written = append(written, candidate{b.name, f, form})
+		} else if f.signed {
+			signed = append(signed, candidate{b.name, f, asObject})
 		}
 	}
-	if p.knowsTools() {
-		return newFormat(unknownName, unknown(p), p)
+	candidates := append(written, signed...)
+	if p.hasForeignFormat() {
+		candidates = nil
+	}
+	for _, c := range candidates {
+		// Such templates are known to write calls wrongly.
+		if c.family.inline && c.family.signed || p.readsBack(c.family, c.form) {
+			return newFormat(c.name, c.family, p)
+		}
+	}
+	switch {
+	case p.learned() != nil:
+		return newFormat(learnedName, *p.learned(), p)
+	case len(candidates) > 0:
+		return newFormat(candidates[0].name, candidates[0].family, p)
+	case p.knowsTools():
+		return newFormat(unknownName, family{}, p)
 	}
 	return newFormat("hermes", hermes(p), p)
-}
-
-// unknown reads no calls. It drops only the marker with which Apriel ends an answer that follows reasoning.
-func unknown(p *probe) family {
-	if end := "[END FINAL RESPONSE]"; p.mentions(end) {
-		return family{noise: []string{end}}
-	}
-	return family{}
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"strings"
+	"sync"
 )
 
 // The texts of sample conversations, which no template holds by itself.
@@ -27,7 +28,7 @@ var (
 	}}
 )
 
-// sampleCall returns a call whose id suits every template. The suffix is one character.
+// sampleCall returns a call whose id suits every template. That takes a suffix of one character.
 func sampleCall(suffix string) Call {
 	return Call{ID: "probeid0" + suffix, Name: sampleName, Arguments: `{"probe_key": "` + sampleValue + suffix + `"}`}
 }
@@ -57,6 +58,14 @@ type probe struct {
 	Model
 	offered string                   // tools and a question
 	called  map[argumentsForm]string // the same, then a call and its result
+
+	rendered map[string]string // by afterQuestion
+
+	// What follows the question, with thinking on: in a prompt, and in a history up to the reply.
+	prompt, header string
+	answerEnd      string // what follows the text of an answer
+	framing        framing
+	learned        func() *family // nil unless the template's calls can be learned
 }
 
 func newProbe(m Model) *probe {
@@ -66,10 +75,15 @@ func newProbe(m Model) *probe {
 	if m.Render == nil {
 		m.Render = func(Conversation) (string, error) { return "", errors.ErrUnsupported }
 	}
-	p := &probe{Model: m}
+	if m.RenderThinking == nil {
+		m.RenderThinking = m.Render
+	}
+	p := &probe{Model: m, rendered: map[string]string{}}
 	p.offered = p.ask()
 	round := sampleRound("", "1")
 	p.called = map[argumentsForm]string{asObject: p.ask(round...), asString: p.ask(withStringArguments(round[0]), round[1])}
+	p.learnFraming()
+	p.learned = sync.OnceValue(p.learnCalls)
 	return p
 }
 

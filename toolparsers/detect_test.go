@@ -14,26 +14,33 @@ import (
 var templatesOf = map[string]string{
 	"hermes": `NousResearch-Hermes-2-Pro-Llama-3-8B-tool_use NousResearch-Hermes-3-Llama-3.1-8B-tool_use Qwen-Qwen2.5-7B-Instruct
 		Qwen-Qwen3-0.6B Qwen-QwQ-32B Bielik-11B-v3.0-Instruct MiMo-VL Reka-Edge
-		HuggingFaceTB-SmolLM3-3B google-gemma-2-2b-it llama-cpp-rwkv-world microsoft-Phi-3.5-mini-instruct`,
+		HuggingFaceTB-SmolLM3-3B google-gemma-2-2b-it llama-cpp-rwkv-world microsoft-Phi-3.5-mini-instruct
+		newer/ibm-granite-granite-4.0 newer/ibm-granite-granite-4.1`,
 	"llama3_json":  "meta-llama-Llama-3.1-8B-Instruct meta-llama-Llama-3.2-3B-Instruct meta-llama-Llama-3.3-70B-Instruct",
 	"mistral":      "mistralai-Mistral-Nemo-Instruct-2407 mistralai-Ministral-3-14B-Reasoning-2512 unsloth-mistral-Devstral-Small-2507 Mistral-Small-3.2-24B-Instruct-2506",
-	"qwen3_xml":    "Qwen3-Coder Qwen3.5-4B NVIDIA-Nemotron-3-Nano-30B-A3B-BF16 StepFun3.5-Flash stepfun-ai-Step-3.5-Flash",
-	"pythonic":     "LFM2-8B-A1B LFM2.5-Instruct",
+	"qwen3_xml":    "Qwen3-Coder Qwen3.5-4B NVIDIA-Nemotron-3-Nano-30B-A3B-BF16 StepFun3.5-Flash stepfun-ai-Step-3.5-Flash newer/LFM3",
+	"pythonic":     "LFM2-8B-A1B LFM2.5-Instruct newer/LFM2.5-8B-A1B newer/LFM2.5-VL",
 	"deepseek_v3":  "deepseek-ai-DeepSeek-R1-Distill-Llama-8B deepseek-ai-DeepSeek-R1-Distill-Qwen-32B llama-cpp-deepseek-r1",
 	"deepseek_v31": "deepseek-ai-DeepSeek-V3.1",
-	"harmony":      "openai-gpt-oss-120b",
-	"glm4":         "GLM-4.6 GLM-4.7-Flash GLM-5.2",
-	"kimi_k2":      "moonshotai-Kimi-K2 Kimi-K2-Instruct Kimi-K2-Thinking",
-	"granite":      "ibm-granite-granite-3.3-2B-Instruct",
-	"command_r7b":  "CohereForAI-c4ai-command-r7b-12-2024-tool_use Cohere2MoE",
-	"gemma4":       "google-gemma-4-31B-it google-gemma-4-31B-it-interleaved",
-	"unknown": `Apertus-8B-Instruct Apriel-1.6-15b-Thinker-fixed unsloth-Apriel-1.5 ByteDance-Seed-OSS MiroThinker
+	"harmony":      "openai-gpt-oss-120b newer/llm-jp-llm-jp-4.1-8b-thinking",
+	"glm4": `GLM-4.6 GLM-4.7-Flash GLM-5.2 newer/Spark2.5 newer/inclusionai-ling-3.0-flash newer/poolside-Laguna-S-2.1
+		newer/poolside-Laguna-XS-2.1 newer/poolside-Laguna-XS.2`,
+	"kimi_k2":     "moonshotai-Kimi-K2 Kimi-K2-Instruct Kimi-K2-Thinking",
+	"granite":     "ibm-granite-granite-3.3-2B-Instruct",
+	"command_r7b": "CohereForAI-c4ai-command-r7b-12-2024-tool_use Cohere2MoE",
+	"gemma4":      "google-gemma-4-31B-it google-gemma-4-31B-it-interleaved",
+	"muse":        "newer/muse-glimmer newer/muse-spark",
+	"inkling":     "newer/thinkingmachines-Inkling newer/thinkingmachines-Inkling-2-Small",
+	"learned": `Apertus-8B-Instruct Apriel-1.6-15b-Thinker-fixed unsloth-Apriel-1.5 ByteDance-Seed-OSS
 		CohereForAI-c4ai-command-r-plus-tool_use GigaChat3-10B-A1.8B GigaChat3.1-10B-A1.8B deepseek-ai-DeepSeek-V3.2
-		deepseek-ai-DeepSeek-V4 fireworks-ai-llama-3-firefunction-v2 meetkai-functionary-medium-v3.1 meetkai-functionary-medium-v3.2`,
+		deepseek-ai-DeepSeek-V4 fireworks-ai-llama-3-firefunction-v2 meetkai-functionary-medium-v3.1 meetkai-functionary-medium-v3.2
+		newer/IFM-K2-Horizon newer/Kimi-K3 newer/MiniMax-M2 newer/MiniMax-M3 newer/deepseek-ai-DeepSeek-V4-Flash-0731
+		newer/upstage-Solar-Open-100B`,
+	"unknown": "MiroThinker",
 }
 
 func forKnownTemplates(t *testing.T, test func(*testing.T, tp.Model, tp.Format)) {
-	for _, format := range builtinNames {
+	for _, format := range append([]string{"learned"}, builtinNames...) {
 		for _, name := range strings.Fields(templatesOf[format]) {
 			t.Run(name, func(t *testing.T) {
 				m := model(sharedTemplate(t, name), nil)
@@ -54,7 +61,7 @@ func TestDetectsEverySharedTemplate(t *testing.T) {
 			}
 		}
 	}
-	if all := must(filepath.Glob(sharedTemplates + "/*.jinja")); len(all) != listed {
+	if all := slices.Concat(must(filepath.Glob(sharedTemplates+"/*.jinja")), must(filepath.Glob(sharedTemplates+"/*/*.jinja"))); len(all) != listed {
 		t.Errorf("%d of %d templates are listed", listed, len(all))
 	}
 }
@@ -66,6 +73,11 @@ const systemTools = "{% for m in messages %}<|{{ m.role }}|>{{ m.content }}" +
 // wrappedJSON writes a Llama 3 call inside markers of its own.
 const wrappedJSON = "{% for m in messages %}<turn>{{ m.role }}: {{ m.content }}{% for c in m.tool_calls or [] %}" +
 	`<run>{"name": "{{ c.function.name }}", "parameters": {{ c.function.arguments | tojson }}}</run>` +
+	"{% endfor %}{% endfor %}<turn>assistant: "
+
+// namesOnly writes calls in a way from which their arguments cannot be read back.
+const namesOnly = "{% for m in messages %}<turn>{{ m.role }}: {{ m.content }}{% for c in m.tool_calls or [] %}" +
+	`<run>{{ c.function.name }} {{ c.function.arguments.values() | join(" ") }}</run>` +
 	"{% endfor %}{% endfor %}<turn>assistant: "
 
 func TestDetectsByOtherSigns(t *testing.T) {
@@ -82,8 +94,9 @@ func TestDetectsByOtherSigns(t *testing.T) {
 		{model(chatML, nil, "<|action_start|>", "<|plugin|>"), "internlm2"},
 		{model(systemTools, nil), "phi4_mini"},
 		{model("{% for m in messages %}[INST]{{ m.content }}[/INST]{% endfor %}", nil, "[TOOL_CALLS]"), "mistral"},
-		{model(wrappedJSON, nil), "unknown"},
-		{retrained, "unknown"},
+		{model(wrappedJSON, nil), "learned"},
+		{retrained, "learned"},
+		{model(namesOnly, nil), "unknown"},
 	} {
 		if got := tp.Detect(c.model).Name(); got != c.want {
 			t.Errorf("model %d: got %s, want %s", i, got, c.want)
@@ -92,7 +105,7 @@ func TestDetectsByOtherSigns(t *testing.T) {
 }
 
 func TestUnknownFormatSeparatesOnlyReasoning(t *testing.T) {
-	f := tp.Detect(model(wrappedJSON, nil, "<seed:think>"))
+	f := tp.Detect(model(namesOnly, nil, "<seed:think>"))
 	text := "<seed:think>a</seed:think>" + hermesCall
 	expect(t, text, parseCut(t, f, withTools(mixedTool), true, text), hermesCall, "a", nil)
 
@@ -136,4 +149,18 @@ func TestRegister(t *testing.T) {
 		}
 	}()
 	tp.Register("hermes", nil, nil)
+}
+
+// BenchmarkDetect times all that a start spends on each template.
+func BenchmarkDetect(b *testing.B) {
+	for _, names := range templatesOf {
+		for _, name := range strings.Fields(names) {
+			source := sharedTemplate(b, name)
+			b.Run(name, func(b *testing.B) {
+				for b.Loop() {
+					tp.Detect(model(source, nil))
+				}
+			})
+		}
+	}
 }

@@ -2,6 +2,7 @@ package toolparsers
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -18,7 +19,7 @@ func harmony(p *probe) family {
 		" to=functions.{name}<|channel|>commentary",
 		"<|channel|>analysis to=functions.{name}",
 	} {
-		calls = append(calls, header+"{ }<|constrain|>json"+body, header+" json"+body, header+" code"+body, header+body)
+		calls = append(calls, header+"{ }<|constrain|>{_}json"+body, header+" json"+body, header+" code"+body, header+body)
 	}
 	signed := p.mentions("<|channel|>", "<|message|>")
 	return family{
@@ -31,15 +32,10 @@ func harmony(p *probe) family {
 			AnswerOpen:     "<|channel|>final<|message|>",
 			Headers:        headers,
 			SingleCall:     true,
-			Openers:        bodyEnds,
+			Openers:        harmonyChannels.bodyEnds(),
 		},
-		closer: words("?<|call|> ?" + messageEnd),
-		begin: func(s *scanner) state {
-			if s.turn.Prefill != "" && !s.complete {
-				return channels{s}.inBody
-			}
-			return channels{s}.atHeader
-		},
+		closer:   words("?<|call|> ?" + messageEnd),
+		channels: harmonyChannels,
 		rewrite: func(messages []Message) []Message {
 			for i, m := range messages {
 				if signed && len(m.Calls) > 0 && m.Reasoning != "" { // the template refuses both beside a call
@@ -52,73 +48,52 @@ func harmony(p *probe) family {
 }
 
 const (
-	maxHeader    = 2 * maxName
 	messageStart = "<|start|>assistant"
 	messageEnd   = "<|end|>"
 )
 
-var (
-	bodyEnds = []string{messageEnd, "<|call|>", "<|return|>", messageStart}
+var harmonyChannels = &channels{
+	starts:    []string{"<|start|>", "<|constrain|>", "to="},
+	ends:      []string{"<|message|>"},
+	closers:   []string{messageEnd, "<|call|>", "<|return|>"},
+	openers:   []string{messageStart, "<|channel|>"},
+	interpret: readHarmonyHeader,
+	unended:   regexp.MustCompile(`^(?:[^{]*functions\.[^{]*|(?:[^{]*<\|channel\|>(?:analysis|commentary|final)|\s*<\|start\|>assistant)\s*)`),
+}
 
-	channelName   = regexp.MustCompile(`<\|channel\|>\s*(\w+)`)
-	recipientName = regexp.MustCompile(`(?:^|[\s>])to=([^\s<]+)`)
+var (
+	channelName   = regexp.MustCompile(`<\|channel\|>\W*(analysis|commentary|final)`)
+	recipientName = regexp.MustCompile(`(?:^|[\s>]|assistant|commentary|analysis)to=\s*([^\s<{]+)|(functions\.[^\s<{]+)`)
 )
 
-// channels reads harmony messages.
-type channels struct{ *scanner }
-
-func (c channels) atHeader() bool {
-	layout := c.span(maxSpace, isSpace)
-	_, v := c.from(layout).hasAny("<|channel|>", "<|start|>", "<|constrain|>", "<|message|>", messageEnd+"<|", "to=")
-	if v != yes {
-		return v == no && c.asText()
+// readHarmonyHeader takes the last channel and recipient, since a model that writes two has corrected itself.
+func readHarmonyHeader(s *scanner, header string) message {
+	m := message{kind: Content}
+	if found := channelName.FindAllStringSubmatch(header, -1); found != nil && found[len(found)-1][1] == "analysis" {
+		m.kind = Reasoning
 	}
-	header, _, found := strings.Cut(c.in[:min(len(c.in), maxHeader)], "<|message|>")
-	switch {
-	case found:
-		c.take(len(header) + len("<|message|>"))
-		return c.open(header)
-	case len(c.in) >= maxHeader || c.ended || c.last && c.in[layout] != '<':
-		return c.asText()
-	}
-	return false // flush drops a header that was cut off
-}
-
-// asText reads on where a header should stand and none does.
-func (c channels) asText() bool {
-	c.kind = Content
-	if c.in == "" {
-		return false
-	}
-	c.pass(1)
-	return c.then(c.inBody)
-}
-
-func (c channels) open(header string) bool {
-	c.kind = Content
-	if m := channelName.FindStringSubmatch(header); m != nil && m[1] == "analysis" {
-		c.kind = Reasoning
-	}
-	if m := recipientName.FindStringSubmatch(header); m != nil && len(c.turn.Tools) > 0 {
+	for _, found := range recipientName.FindAllStringSubmatch(header, -1) {
 		// Other recipients are built-in tools, such as python, unless the client declared them.
-		if name, isFunction := strings.CutPrefix(m[1], "functions."); c.startCall(name, "", !isFunction) {
-			return c.then(readJSON(c.scanner, false))
+		name, isFunction := strings.CutPrefix(found[1]+found[2], "functions.")
+		name = declaredWithin(s.names, name)
+		if isFunction || slices.Contains(s.names, name) {
+			m.call = func() state {
+				if !s.startCall(name, "", !isFunction) {
+					return nil
+				}
+				return readJSON(s, false)
+			}
 		}
 	}
-	if c.kind == Content && c.turn.Structured {
-		return c.then(c.inText)
-	}
-	return c.then(c.inBody)
+	return m
 }
 
-func (c channels) inBody() bool {
-	at, length, v := c.search(bodyEnds...)
-	c.pass(at)
-	if v != yes {
-		return false
+// declaredWithin returns the declared name that a model has run together with the header's next word, if any.
+func declaredWithin(declared []string, written string) string {
+	for _, next := range []string{"", "json", "commentary", "analysis", "code", "?"} {
+		if name, cut := strings.CutSuffix(written, next); cut && slices.Contains(declared, name) {
+			return name
+		}
 	}
-	if c.has(messageStart) != yes {
-		c.take(length)
-	}
-	return c.then(c.atHeader)
+	return written
 }

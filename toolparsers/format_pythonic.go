@@ -3,7 +3,7 @@ package toolparsers
 // pythonic is [NAME(key=VALUE), NAME()], bare or between a family's markers.
 func pythonic(p *probe) family {
 	const start, end = "<|tool_call_start|>", "<|tool_call_end|>"
-	read := readLiteral(PythonValues)
+	read := readLiteral(Spelling{Values: PythonValues}, "")
 	liquid := containsAll(p.offered, "List of tools:") && (!p.showsCalls() || p.writes(start))
 	list := func(before, after string) Spelling {
 		call := []string{loosely("{name} ({arguments})")}

@@ -37,13 +37,12 @@ func must[T any](value T, err error) T {
 // model is a model with a template, rendered with variables, and a vocabulary of tokens.
 func model(source string, variables map[string]json.RawMessage, tokens ...string) tp.Model {
 	template := must(prompt.Compile(source, "<s>", "</s>"))
-	return tp.Model{
-		Template: source,
-		HasToken: func(text string) bool { return slices.Contains(tokens, text) },
-		Render: func(c tp.Conversation) (string, error) {
-			return template.Render(c, prompt.Options{Variables: variables})
-		},
+	m := template.Model(variables)
+	m.HasToken = func(text string) bool { return slices.Contains(tokens, text) }
+	m.Render = func(c tp.Conversation) (string, error) {
+		return template.Render(c, prompt.Options{Variables: variables})
 	}
+	return m
 }
 
 func sharedTemplate(t testing.TB, name string) string {

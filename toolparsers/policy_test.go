@@ -162,7 +162,7 @@ func TestPrefill(t *testing.T) {
 		{"hermes", "Write <think>", "a</think>", result{content: "a</think>"}},
 		{"hermes", "I will look.", "\n" + hermesCall, callsF(`{"n": 1}`)},
 		{"hermes", "<think>First", ", a</think>b", result{content: "b", reasoning: ", a"}},
-		{"hermes", "<think>a</think>b", "</think>", result{content: "</think>"}},
+		{"hermes", "<think>a</think>b", " is </think>", result{content: " is </think>"}},
 		{"llama3_json", "[", `{"name": "f", "parameters": {}}]`, result{content: `{"name": "f", "parameters": {}}]`}},
 		{"harmony", "Go", " to=a<|end|><|start|>assistant to=functions.f<|message|>{}", result{content: " to=a", calls: callsF("{}").calls}},
 	} {

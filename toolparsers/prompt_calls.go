@@ -1,9 +1,12 @@
 package toolparsers
 
 import (
+	"cmp"
 	"encoding/json"
-	"fmt"
+	"html"
+	"maps"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -19,15 +22,14 @@ func callObject(before, nameKey, argumentsKey, after string) string {
 
 // writeCalls spells calls as the model would, in one of the Call patterns, numbered from first.
 func (s Spelling) writeCalls(form string, calls []Call, first int) string {
-	usual := func(p string) string { return strings.ReplaceAll(usualSpace.ReplaceAllString(p, "$1"), "{_}", "") }
 	written := make([]string, len(calls))
 	for i, call := range calls {
 		written[i] = strings.NewReplacer(
 			"{name}", call.Name, "{arguments}", s.writeArguments(call.Arguments),
-			"{index}", strconv.Itoa(first+i), "{id}", call.ID,
-		).Replace(usual(form))
+			"{index}", strconv.Itoa(first+i), "{id}", call.ID, "{label}", call.ID,
+		).Replace(laidOut(form))
 	}
-	return usual(s.Open) + strings.Join(written, usual(s.Separator)) + usual(s.Close)
+	return laidOut(s.Open) + strings.Join(written, laidOut(s.Separator)) + laidOut(s.Close)
 }
 
 // writeArguments spells a JSON object as Values says.
@@ -36,41 +38,72 @@ func (s Spelling) writeArguments(object string) string {
 	switch s.Values {
 	case PythonValues:
 		for _, m := range members(object) {
-			written = append(written, m.key+"="+respell(m.value, PythonValues))
+			written = append(written, m.key+"="+s.respell(m.value))
 		}
 		return strings.Join(written, ", ")
 	case TaggedValues:
-		for _, m := range members(object) {
-			if m.value[0] == '"' {
-				m.value = unquote(m.value)
-			}
-			written = append(written, s.Tags.BeforeKey+m.key+s.Tags.AfterKey+m.value+s.Tags.AfterValue)
-		}
-		return strings.Join(written, "")
+		return s.writeTagged(members(object))
 	case GemmaValues:
-		return respell(object, GemmaValues)
+		return s.respell(object)
 	default:
 		return object
 	}
 }
 
-// member is one member of a JSON object. The value is JSON text.
-type member struct{ key, value string }
-
-// members returns the members of a JSON object in order, up to its first fault.
-func members(object string) []member {
-	var found []member
-	decoder := json.NewDecoder(strings.NewReader(object))
-	if token, err := decoder.Token(); err != nil || token != json.Delim('{') {
-		return nil
-	}
-	for decoder.More() {
-		var value json.RawMessage
-		key, err := decoder.Token()
-		if err != nil || decoder.Decode(&value) != nil {
-			break
+func (s Spelling) writeTagged(arguments []member) string {
+	written := make([]string, len(arguments))
+	for i, m := range arguments {
+		q := s.quotingOf(m.value)
+		switch {
+		case m.value[0] == '"':
+			m.value = escape(unquote(m.value), q.Escapes)
+		case m.value[0] == '{' && s.Tags.Item != "":
+			m.value = s.writeTagged(members(m.value))
+		case m.value[0] == '[' && s.Tags.Item != "":
+			m.value = s.writeTagged(items(m.value, s.Tags.Item))
 		}
-		found = append(found, member{fmt.Sprint(key), string(value)})
+		written[i] = laidOut(s.Tags.BeforeKey) + m.key + laidOut(q.AfterKey) + m.value + strings.ReplaceAll(q.AfterValue, "{key}", m.key)
+	}
+	return strings.Join(written, laidOut(s.Tags.Separator))
+}
+
+// quotings returns the tags around each type of value.
+func (s Spelling) quotings() []Quoting {
+	if len(s.Quotings) > 0 {
+		return s.Quotings
+	}
+	return []Quoting{{Types: slices.Sorted(maps.Keys(typeNames)), AfterKey: s.Tags.AfterKey, AfterValue: s.Tags.AfterValue}}
+}
+
+// quotingOf returns the tags around a JSON value: of several, the last, which is for the most awkward strings.
+func (s Spelling) quotingOf(value string) Quoting {
+	all := s.quotings()
+	for _, q := range slices.Backward(all) {
+		if slices.ContainsFunc(q.Types, func(name string) bool { return typeNames[name] == typeOfJSON([]byte(value)) }) {
+			return q
+		}
+	}
+	return all[0]
+}
+
+func (s Spelling) quote() string { return cmp.Or(s.Tags.Quote, gemmaQuote) }
+
+func escape(text string, escapes byte) string {
+	switch escapes {
+	case '\\':
+		return string(appendEscaped(nil, text))
+	case '&':
+		return html.EscapeString(text)
+	}
+	return text
+}
+
+// items returns the items of a JSON array as members with one key.
+func items(array, key string) (found []member) {
+	var values []json.RawMessage
+	_ = json.Unmarshal([]byte(array), &values) // it is a part of valid JSON
+	for _, value := range values {
+		found = append(found, member{key, string(value)})
 	}
 	return found
 }
@@ -81,15 +114,16 @@ var jsonTokens = regexp.MustCompile(`"(?:[^"\\]|\\.)*"(?:\s*:)?|true|false|null|
 var pythonKeywords = map[string]string{"true": "True", "false": "False", "null": "None"}
 
 // respell writes valid JSON in PythonValues or GemmaValues.
-func respell(value string, dialect Values) string {
+func (s Spelling) respell(value string) string {
+	dialect := s.Values
 	return jsonTokens.ReplaceAllStringFunc(value, func(token string) string {
 		text, isKey := strings.CutSuffix(token, ":")
 		isString := token[0] == '"'
 		switch {
 		case dialect == GemmaValues && isKey:
 			return unquote(text) + ":"
-		case dialect == GemmaValues && isString:
-			return gemmaQuote + unquote(text) + gemmaQuote
+		case dialect == GemmaValues && isString && s.quote() != `"`:
+			return s.quote() + unquote(text) + s.quote()
 		case dialect == GemmaValues:
 			return strings.TrimSpace(token)
 		case isString:
@@ -99,59 +133,4 @@ func respell(value string, dialect Values) string {
 		}
 		return token
 	})
-}
-
-// appendEscaped appends text as the inside of a JSON string, escaping only what must be.
-func appendEscaped(out []byte, text string) []byte {
-	for i := range len(text) {
-		c := text[i]
-		if c >= ' ' && c != '"' && c != '\\' {
-			out = append(out, c)
-		} else if short := strings.IndexByte("\"\\\n\r\t", c); short >= 0 {
-			out = append(out, '\\', `"\nrt`[short])
-		} else {
-			out = fmt.Appendf(out, `\u%04x`, c)
-		}
-	}
-	return out
-}
-
-func quote(text string) string { return string(append(appendEscaped([]byte{'"'}, text), '"')) }
-
-// unquote decodes a JSON string, and returns anything else as it is.
-func unquote(value string) string {
-	var text string
-	if json.Unmarshal([]byte(value), &text) != nil {
-		return value
-	}
-	return text
-}
-
-// marshal encodes a value that was decoded from JSON, or is made of strings, and so cannot fail.
-func marshal(value any) json.RawMessage {
-	text, _ := json.Marshal(value)
-	return text
-}
-
-// spaced lays valid JSON out as Python's json.dumps does, which is what models were trained on. Characters
-// that the client's encoder chose to escape are written as themselves.
-func spaced(value string) string {
-	var out []byte
-	for i := 0; i < len(value); i++ {
-		switch c := value[i]; {
-		case c == '"':
-			start := i
-			for i++; i < len(value)-1 && value[i] != '"'; i++ {
-				if value[i] == '\\' {
-					i++
-				}
-			}
-			out = append(out, quote(unquote(value[start:min(i+1, len(value))]))...)
-		case c == ',' || c == ':':
-			out = append(out, c, ' ')
-		case !isSpace(c):
-			out = append(out, c)
-		}
-	}
-	return string(out)
 }

@@ -1,6 +1,7 @@
 package toolparsers
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ type plan struct {
 	remindHowToCall bool // a client's system message displaces the template's instruction
 	needDescription bool // the template fails on a tool without one
 	plainTypes      bool // the template recurses for ever on a type that it has no Python name for
+	fullSchemas     bool // the template fails on a schema that is true, or on parameters without properties
 	noSystem        bool // the template refuses or loses a system message
 	lastSystemWins  bool
 
@@ -22,6 +24,9 @@ type plan struct {
 	wrapBroken      bool // arguments that are not an object fail or vanish
 	oneCall         bool // per message
 	textAsReasoning bool // text beside calls would land after their results
+	textApart       bool // it would be dropped, and gets a message of its own
+	textInResult    bool // or, where the template refuses that, goes before their first result
+	shortIDs        bool // the template refuses ids that are not nine characters long
 
 	// Results.
 	rewriteResults bool
@@ -36,7 +41,7 @@ type plan struct {
 // makePlan probes the template. Each step renders through the plan so far.
 func (f *format) makePlan(p *probe) {
 	known := len(f.family.usual.Call) > 0
-	form := p.argumentsFor(f.family.usual)
+	form := cmp.Or(f.family.arguments, p.argumentsFor(f.family.usual))
 	own := !known || form != notShown || f.family.signed // the template was written for this format
 	if !known && !strings.Contains(p.called[asObject], sampleValue) && p.showsCalls() {
 		form = asString
@@ -54,6 +59,19 @@ func (f *format) makePlan(p *probe) {
 			!containsAll(f.try(p, loop...), sampleResult+"1", sampleResult+"2")
 	}
 	f.planBridge(p)
+	f.planTextBesideCalls(p)
+}
+
+func (f *format) planTextBesideCalls(p *probe) {
+	round := sampleRound(sampleText, "1")
+	if text := f.try(p, round...); text == "" || strings.Contains(text, sampleText) {
+		return
+	}
+	f.plan.textApart = true
+	loop := append(round, Message{Role: "assistant", Content: sampleThought}, sampleUser)
+	if !containsAll(f.try(p, loop...), sampleText, sampleResult, sampleThought) {
+		f.plan.textApart, f.plan.textInResult = false, true
+	}
 }
 
 func (f *format) planBridge(p *probe) {
@@ -80,13 +98,18 @@ func (f *format) planTools(p *probe) {
 	late := p.render(Conversation{Messages: []Message{system, sampleUser, answer, {Role: "system", Content: "probe_late"}, sampleUser}})
 	f.plan.lastSystemWins = strings.Contains(late, "probe_late") && !strings.Contains(late, sampleSystem)
 	if len(f.family.openers) > 0 && !f.plan.noSystem {
-		marker := f.family.openers[0].pattern[0]
+		marker := f.family.openers[0].pattern.lead()
 		f.plan.remindHowToCall = strings.Contains(p.offered, marker) && !strings.Contains(withSystem, marker)
 	}
 	f.plan.plainTypes = p.mentions("json_to_python_type") // not safe to find out by rendering
-	terse := sampleTools[0]
-	terse.Definition = json.RawMessage(`{"type": "function", "function": {"name": "` + sampleName + `", "parameters": ` + sampleParameters + `}}`)
-	f.plan.needDescription = p.showsTools() && p.render(Conversation{Messages: []Message{sampleUser}, Tools: []Tool{terse}}) == ""
+	loses := func(function, text string) bool {
+		tool := sampleTools[0]
+		tool.Definition = json.RawMessage(`{"type": "function", "function": {"name": "` + sampleName + `", ` + function + `}}`)
+		return p.showsTools() && !strings.Contains(p.render(Conversation{Messages: []Message{sampleUser}, Tools: []Tool{tool}}), text)
+	}
+	f.plan.needDescription = loses(`"parameters": `+sampleParameters, sampleUser.Content)
+	f.plan.fullSchemas = loses(`"description": "A tool."`, sampleUser.Content) ||
+		loses(`"description": "A tool.", "parameters": {"type": "object", "properties": {"probe_key": true}}`, "probe_key")
 }
 
 func (f *format) planCalls(p *probe) {
@@ -103,6 +126,7 @@ func (f *format) planCalls(p *probe) {
 		f.plan.oneCall = f.family.syntax.SingleCall
 	} else if p.showsCalls() {
 		f.plan.oneCall = !containsAll(f.try(p, sampleRound("", "1", "2")...), sampleValue+"1", sampleValue+"2")
+		f.plan.shortIDs = f.try(p, sampleRound("", "1_of_a_client")...) == ""
 		broken := sampleRound("", "1")
 		broken[0].Calls[0].Arguments = `{"probe_key": "` + sampleValue
 		f.plan.wrapBroken = !strings.Contains(f.try(p, broken...), sampleValue)
@@ -118,13 +142,16 @@ func (f *format) planReasoning(p *probe) {
 		f.plan.carryReasoning = carry
 		return strings.Contains(f.try(p, round...), text) || strings.Contains(f.try(p, answer, sampleUser), text)
 	}
-	for _, carry := range []func(Message) Message{nil, reasoningIn("thinking"), reasoningIn("reasoning"), reasoningIn("tool_plan")} {
-		if shows(carry, sampleThought) {
+	if shows(nil, sampleThought) {
+		return
+	}
+	for _, field := range p.reasoningFields() {
+		if shows(reasoningIn(field), sampleThought) {
 			return
 		}
 	}
 	// Any template may print a list of parts; only the marker shows that it understood them.
-	if f.reasoning.close == "" || !shows(reasoningAsPart, sampleThought+f.reasoning.close) {
+	if f.framing.reasoning.close == "" || !shows(reasoningAsPart, sampleThought+f.framing.reasoning.close) {
 		f.plan.carryReasoning = nil
 	}
 }

@@ -15,6 +15,12 @@ func (f *format) Prepare(c Conversation) Conversation {
 	if f.family.rewrite != nil {
 		messages = f.family.rewrite(messages)
 	}
+	if f.plan.shortIDs {
+		messages = withMistralIDs(messages)
+	}
+	if f.plan.textApart || f.plan.textInResult {
+		messages = moveTextFromCalls(messages, f.plan.textInResult)
+	}
 	if f.plan.oneCall {
 		messages = splitCalls(messages)
 	}
@@ -73,6 +79,23 @@ func (f *format) placeCalls(m Message, earlier int) Message {
 		m = withStringArguments(m)
 	}
 	return m
+}
+
+// moveTextFromCalls puts the text beside calls into a message before them, or else before the result that follows.
+func moveTextFromCalls(messages []Message, intoResult bool) (moved []Message) {
+	for i, m := range messages {
+		switch {
+		case len(m.Calls) == 0 || isBlank(m.Content):
+		case !intoResult:
+			moved = append(moved, Message{Role: m.Role, Name: m.Name, Content: m.Content})
+			m.Content = ""
+		case i+1 < len(messages):
+			messages[i+1].Content = paragraphs("(You said: "+m.Content+")", messages[i+1].Content)
+			m.Content = ""
+		}
+		moved = append(moved, m)
+	}
+	return moved
 }
 
 func textAsReasoning(m Message) Message {

@@ -11,7 +11,7 @@ const maxSchemaDepth = 16
 
 // repairTools returns the tools in a form that the template can render, with the same meaning.
 func (p plan) repairTools(tools []Tool) []Tool {
-	if !p.needDescription && !p.plainTypes {
+	if !p.needDescription && !p.plainTypes && !p.fullSchemas {
 		return tools
 	}
 	tools = slices.Clone(tools)
@@ -21,7 +21,15 @@ func (p plan) repairTools(tools []Tool) []Tool {
 			function = slices.DeleteFunc(function, func(m member) bool { return m.key == "description" })
 			function = slices.Insert(function, min(1, len(function)), member{"description", `""`})
 		}
+		if p.fullSchemas {
+			function = withMember(function, "parameters", "{}")
+		}
 		for n, m := range function {
+			if p.fullSchemas && m.key == "parameters" {
+				parameters := withMember(withMember(members(m.value), "type", `"object"`), "properties", "{}")
+				m.value = withoutTrue(joinMembers(parameters), maxSchemaDepth)
+				function[n] = m
+			}
 			if p.plainTypes && m.key == "parameters" {
 				function[n].value = withPlainTypes(m.value, maxSchemaDepth)
 			}
@@ -29,6 +37,39 @@ func (p plan) repairTools(tools []Tool) []Tool {
 		tools[i].Definition = json.RawMessage(`{"type": "function", "function": ` + joinMembers(function) + `}`)
 	}
 	return tools
+}
+
+// withMember gives an object a member, unless it has that and it is not null.
+func withMember(object []member, key, value string) []member {
+	object = slices.DeleteFunc(object, func(m member) bool { return m == member{key, "null"} })
+	if slices.ContainsFunc(object, func(m member) bool { return m.key == key }) {
+		return object
+	}
+	return append(object, member{key, value})
+}
+
+// withoutTrue writes {} for each schema of a property or an item that is true.
+func withoutTrue(schema string, depth int) string {
+	object := members(schema)
+	if schema == "true" {
+		return "{}"
+	}
+	if len(object) == 0 || depth == 0 {
+		return schema
+	}
+	for i, m := range object {
+		switch m.key {
+		case "items":
+			object[i].value = withoutTrue(m.value, depth-1)
+		case "properties":
+			properties := members(m.value)
+			for n, property := range properties {
+				properties[n].value = withoutTrue(property.value, depth-1)
+			}
+			object[i].value = joinMembers(properties)
+		}
+	}
+	return joinMembers(object)
 }
 
 func joinMembers(object []member) string {

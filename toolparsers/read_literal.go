@@ -1,6 +1,7 @@
 package toolparsers
 
 import (
+	"cmp"
 	"encoding/json"
 	"math/big"
 	"strconv"
@@ -33,16 +34,28 @@ type literal struct {
 	quote   string // that ends the open string
 	raw     bool   // the open string has no escapes
 	word    []byte // the number or keyword being read
+
+	mark  string      // around Gemma's strings, which have no escapes
+	slips *quoteSlips // nil where a string needs both its marks
 }
 
-// readLiteral returns a reader of arguments in PythonValues, from after the parenthesis, or GemmaValues.
-func readLiteral(dialect Values) reader {
+// readLiteral returns a reader of a spelling's arguments: PythonValues from after the parenthesis, or GemmaValues,
+// which tail follows.
+func readLiteral(spelling Spelling, tail string) reader {
 	return func(s *scanner, _ bool) state {
-		l := literal{dialect: dialect}
-		if dialect == PythonValues {
+		l := literal{dialect: spelling.Values}
+		if l.dialect == PythonValues {
 			l.push('=', '{', wantKey)
+		} else if mark := spelling.quote(); mark != `"` && mark != "'" {
+			l.mark = mark
+			if !s.tool.Strict { // a constraint lets a strict tool's strings hold what looks like a slip
+				l.slips = &quoteSlips{mark: mark, tail: trim(laidOut(tail)), keys: newSchema(s.tool.Parameters).keys()}
+			}
 		}
 		return func() bool {
+			if l.slips != nil {
+				l.slips.ended = s.ended
+			}
 			n, v := l.read(s.in)
 			s.take(n)
 			s.writeArguments(string(l.out))
@@ -172,6 +185,13 @@ func (l *literal) atItem(w window) (int, verdict) {
 		l.push(']', '[', wantValue)
 	case c == '(' && l.dialect == PythonValues:
 		l.push(')', '[', wantValue)
+	case l.slips != nil && isScalar(w) != yes:
+		if isScalar(w) == maybe {
+			return 0, maybe
+		}
+		l.quote, l.raw = l.mark, false // the opening mark was left out
+		l.out = append(l.out, '"')
+		return 0, yes
 	case isWordByte(c):
 		l.word = append(l.word, c)
 	default:
@@ -201,7 +221,7 @@ func (l *literal) atString(w window) (int, verdict) {
 	if l.dialect == PythonValues && w.in[0] == 'r' {
 		prefix = 1
 	}
-	n, v := w.from(prefix).hasAny(gemmaQuote, `"""`, `'''`, `"`, `'`)
+	n, v := w.from(prefix).hasAny(cmp.Or(l.mark, `"""`), `"""`, `'''`, `"`, `'`)
 	if v != yes {
 		return 0, v
 	}
@@ -212,21 +232,27 @@ func (l *literal) atString(w window) (int, verdict) {
 }
 
 func (l *literal) inString(w window) (int, verdict) {
-	switch w.has(l.quote) {
+	n, v := len(l.quote), w.has(l.quote)
+	mayLoseMark := l.slips != nil && l.quote == l.mark && len(l.closers) == 1
+	if v == no && mayLoseMark {
+		n, v = 0, l.slips.endsString(w)
+	}
+	switch v {
 	case maybe:
 		return 0, maybe
 	case yes:
-		n := len(l.quote)
 		l.out = append(l.out, '"')
 		l.quote = ""
 		l.endItem()
 		return n, yes
 	case no:
 	}
-	if w.in[0] == '\\' && l.quote != gemmaQuote {
+	if w.in[0] == '\\' && l.quote != l.mark {
 		return l.atEscape(w)
 	}
-	n := 1 + w.from(1).span(len(w.in), func(c byte) bool { return c != l.quote[0] && c != '\\' })
+	n = 1 + w.from(1).span(len(w.in), func(c byte) bool {
+		return c != l.quote[0] && c != '\\' && (!mayLoseMark || c != ',' && c != '}')
+	})
 	l.out = appendEscaped(l.out, w.in[:n])
 	return n, yes
 }

@@ -1,36 +1,11 @@
 package toolparsers
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"unicode/utf8"
 )
-
-// pair is the markers around reasoning or an answer.
-type pair struct{ open, close string }
-
-// reasoningMarkers are the ways to mark reasoning, whatever the tool format.
-var reasoningMarkers = []pair{
-	{"[THINK]", "[/THINK]"},
-	{"<|START_THINKING|>", "<|END_THINKING|>"},
-	{"<|channel>thought", "<channel|>"},
-	{"<seed:think>", "</seed:think>"},
-	{"<|inner_prefix|>", "<|inner_suffix|>"},
-	{"Here are my reasoning steps:", "[BEGIN FINAL RESPONSE]"},
-	{"<think>", "</think>"},
-}
-
-// reasoningOf returns the markers that a model's template or vocabulary shows, if any.
-func reasoningOf(m Model) pair {
-	for _, shows := range []func(string) bool{func(s string) bool { return strings.Contains(m.Template, s) }, m.HasToken} {
-		for _, markers := range reasoningMarkers {
-			if shows(markers.open) || shows(markers.close) {
-				return markers
-			}
-		}
-	}
-	return pair{}
-}
 
 // start is where in a reply the prompt leaves the model.
 type start struct {
@@ -53,8 +28,8 @@ func startOf(turn Turn, usual pair) start {
 		return start{markers: usual, inside: !closes}
 	}
 	prompt := strings.TrimRight(turn.Prompt, spaces)
-	for _, markers := range reasoningMarkers {
-		if strings.HasSuffix(prompt, markers.open) {
+	for _, markers := range slices.Concat([]pair{usual}, reasoningMarkers, thinkingTags(prompt[max(0, len(prompt)-maxName):])) {
+		if markers.open != "" && strings.HasSuffix(prompt, markers.open) {
 			return start{markers: markers, inside: true}
 		}
 	}
@@ -70,27 +45,40 @@ type reply struct {
 
 	markers  pair
 	inside   bool
+	reasoned bool // a marker has been read
 	thoughts *scanner
 	answer   *scanner
 }
 
-func newReply(f *family, turn Turn, reasoning pair) *reply {
+func newReply(f *format, turn Turn) *reply {
 	r := &reply{}
-	at := startOf(turn, reasoning)
-	r.answer = newScanner(f, turn, &r.out, Content)
-	r.answer.drop(f.noise...)
+	at := startOf(turn, f.framing.reasoning)
+	r.answer = newScanner(&f.family, turn, &r.out, Content)
+	r.answer.drop(f.family.noise...)
 	r.answer.state, r.state = r.answer.atStart, r.inAnswer
-	if f.begin != nil {
-		r.answer.state = f.begin(r.answer)
-		return r
+	r.answer.prose.opener = cmp.Or(at.markers, f.framing.reasoning).open
+	r.answer.prose.add(at.prefill)
+	if at.prefill == "" {
+		r.answer.lead = f.framing.answer.open
 	}
 	if len(turn.Tools) > 0 && at.prefill == "" {
-		r.answer.first = slices.Concat(f.first, f.openers)
+		r.answer.first = slices.Concat(f.family.first, f.family.openers)
+		if !turn.Structured {
+			r.answer.bare = f.bare.first
+			r.answer.first = append(r.answer.first, f.bare.first...)
+		}
+	}
+	if f.family.channels != nil {
+		f.family.channels.attach(r.answer)
+		return r
+	}
+	if markers := cmp.Or(at.markers, f.framing.reasoning); markers.open != "" {
+		r.answer.strays = r.answer.watch(exactly(markers.close), exactly(markers.open).then(words("$")))
 	}
 	r.markers, r.inside = at.markers, at.inside
 	if r.markers.open != "" {
-		r.thoughts = newScanner(f, turn, &r.out, Reasoning)
-		r.state = r.atStart
+		r.thoughts = newScanner(&f.family, turn, &r.out, Reasoning)
+		r.state = r.atMarker
 	}
 	return r
 }
@@ -131,20 +119,25 @@ func (r *reply) run() {
 	}
 }
 
-// atStart looks for the opening marker, which some models repeat after the prompt's.
-func (r *reply) atStart() bool {
+// atMarker reads the reasoning's markers where a reply or one of its parts begins. Models repeat them, and
+// close what was never open.
+func (r *reply) atMarker() bool {
 	layout := r.span(maxSpace, isSpace)
-	switch r.from(layout).has(r.markers.open) {
-	case maybe:
+	rest := r.from(layout)
+	switch n, v := rest.hasAny(r.markers.open, r.markers.close); {
+	case v == maybe:
 		return false
-	case yes:
-		r.in = r.in[layout+len(r.markers.open):]
-		r.inside = true
-	case no:
-	}
-	r.state = r.inAnswer
-	if r.inside {
+	case v == yes:
+		r.inside = rest.has(r.markers.open) == yes
+		r.reasoned = true
+		r.in = rest.in[n:]
+		r.state = r.afterSpace(r.atMarker)
+	case r.inside:
 		r.state = r.afterSpace(r.inReasoning)
+	case r.reasoned:
+		r.state = r.atWrapper
+	default:
+		r.state = r.inAnswer
 	}
 	return true
 }
@@ -169,9 +162,10 @@ func (r *reply) inReasoning() bool {
 		return false
 	}
 	r.thoughts.flush(false)
+	r.thoughts.restart()
 	r.in = r.in[length:]
-	r.inside = false
-	r.state = r.afterSpace(r.atWrapper)
+	r.inside, r.reasoned = false, true
+	r.state = r.afterSpace(r.atMarker)
 	return true
 }
 
@@ -199,7 +193,7 @@ func (r *reply) atWrapper() bool {
 			return false
 		case yes:
 			r.in = r.in[len(wrapper.open):]
-			r.answer.drop(wrapper.close)
+			r.answer.drop(exactly(wrapper.close))
 		case no:
 		}
 	}

@@ -2,6 +2,7 @@ package toolparsers
 
 import (
 	"crypto/rand"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -56,6 +57,8 @@ type opener struct {
 	unmarked bool
 	// later is the Syntax pattern of what the reader must still find, if the opener alone is no call.
 	later string
+	// alone tells that it begins a call only if nothing but calls follow.
+	alone bool
 }
 
 // A reader returns the state that reads a call after its opener.
@@ -74,19 +77,26 @@ type scanner struct {
 	turn   Turn
 	out    *output
 	state  state
-	kind   Kind // of the text around calls
+	kind   Kind     // of the text around calls
+	prose  prose    // that text so far
+	names  []string // of the turn's tools
 
 	openers []opener
 	first   []opener  // openers, and those that stand only at the start of the answer
-	noise   []string  // markers to drop from the text
-	stops   [256]bool // the first bytes of openers and noise
+	bare    []opener  // those of first that follow only each other
+	lead    string    // markup to drop from the start of the answer
+	noise   []pattern // markup to drop from the text
+	strays  []pattern // markup to drop where the text does not mention it
+	stops   [256]bool // the first bytes of all that can stand in text
+	resume  state     // if set, reads on after each call
 
 	// While holding, consumed text is kept in held, to be released if it turns out not to be a call.
 	holding bool
 	held    []byte
-	// A tentative scanner reads reasoning. It keeps calls in pending, and holds their text, until it knows
-	// that they end the turn.
+	// Calls are tentative where they may only be shown: in reasoning, in a code fence, or bare. They are kept
+	// in pending, and their text is held, until it is known that they end the turn.
 	tentative bool
+	isBare    bool
 	pending   output
 
 	tool     Tool // of the latest call; only the name is set if it is not declared
@@ -96,13 +106,16 @@ type scanner struct {
 }
 
 func newScanner(f *family, turn Turn, out *output, kind Kind) *scanner {
-	s := &scanner{family: f, turn: turn, out: out, kind: kind, tentative: kind == Reasoning, ids: map[string]bool{}}
+	s := &scanner{family: f, turn: turn, out: out, kind: kind, ids: map[string]bool{}}
 	s.state = s.inText
+	for _, tool := range turn.Tools {
+		s.names = append(s.names, tool.Name)
+	}
 	if len(turn.Tools) > 0 {
 		s.openers, s.first = f.openers, f.openers
 	}
 	for _, o := range s.openers {
-		s.stops[o.pattern[0][0]] = true
+		s.watch(o.pattern)
 	}
 	for _, m := range turn.Messages {
 		for _, call := range m.Calls {
@@ -113,13 +126,16 @@ func newScanner(f *family, turn Turn, out *output, kind Kind) *scanner {
 	return s
 }
 
-// drop makes the scanner leave markers out of the text.
-func (s *scanner) drop(markers ...string) {
-	for _, marker := range markers {
-		s.noise = append(s.noise, marker)
-		s.stops[marker[0]] = true
+// watch makes the scanner stop in text where one of the patterns may begin, and returns them.
+func (s *scanner) watch(patterns ...pattern) []pattern {
+	for _, p := range patterns {
+		s.stops[p.lead()[0]] = true
 	}
+	return patterns
 }
+
+// drop makes the scanner leave markup out of the text.
+func (s *scanner) drop(markup ...pattern) { s.noise = append(s.noise, s.watch(markup...)...) }
 
 func (s *scanner) feed(text string) {
 	s.in += text
@@ -133,10 +149,22 @@ func (s *scanner) flush(ended bool) {
 	s.feed("")
 	s.take(len(s.in))
 	if s.tentative && s.holding && s.complete && ended {
-		s.out.add(s.pending.drain()...)
-		s.held = nil
+		s.confirm()
 	}
 	s.release()
+}
+
+// confirm sends the tentative calls.
+func (s *scanner) confirm() {
+	s.out.add(s.pending.drain()...)
+	s.held = nil
+	s.holding, s.tentative = false, false
+}
+
+// restart lets a scanner that was flushed read another text.
+func (s *scanner) restart() {
+	s.window = window{}
+	s.state = s.inText
 }
 
 // take consumes n bytes.
@@ -157,7 +185,7 @@ func (s *scanner) skipSpace() bool {
 
 // release gives up what is held as text. It is not scanned again, which keeps the work linear.
 func (s *scanner) release() {
-	s.out.write(s.kind, string(s.held))
+	s.writeText(string(s.held))
 	s.held = s.held[:0]
 	s.holding = false
 	s.pending.drain()
@@ -171,11 +199,23 @@ func (s *scanner) then(next state) bool {
 
 // atStart reads the start of an answer, where unmarked calls may stand, and white space before a call is layout.
 func (s *scanner) atStart() bool {
-	if v := s.open(s.first, s.span(maxSpace, isSpace)); v != no {
+	layout := s.span(maxSpace, isSpace)
+	if v := s.open(s.first, layout); v != no {
 		return v == yes
 	}
+	if s.lead != "" {
+		switch s.from(layout).has(s.lead) {
+		case maybe:
+			return false
+		case yes:
+			s.take(layout + len(s.lead))
+			s.first, s.lead = s.openers, ""
+			return s.then(func() bool { return s.skipSpace() && s.then(s.atStart) })
+		case no:
+		}
+	}
 	if s.turn.Structured {
-		s.openers = nil
+		s.openers, s.strays = nil, nil
 	}
 	return s.then(s.inText)
 }
@@ -189,11 +229,15 @@ func (s *scanner) inText() bool {
 		if v := s.open(s.openers, 0); v != no {
 			return v == yes
 		}
-		switch n, v := s.hasAny(s.noise...); v {
+		m, v := s.matchAny(s.noise)
+		if v == no && !s.prose.mayMention() {
+			m, v = s.matchAny(s.strays)
+		}
+		switch v {
 		case maybe:
 			return false
 		case yes:
-			s.take(n)
+			s.take(m.length)
 		case no:
 			s.pass(1)
 		}
@@ -201,12 +245,17 @@ func (s *scanner) inText() bool {
 	return false
 }
 
-// pass forwards n bytes as text, which shows that calls in reasoning before them were only mentioned.
+// pass forwards n bytes as text, which shows that tentative calls before them were only shown.
 func (s *scanner) pass(n int) {
 	if s.holding {
 		s.release()
 	}
-	s.out.write(s.kind, s.take(n))
+	s.writeText(s.take(n))
+}
+
+func (s *scanner) writeText(text string) {
+	s.prose.add(text)
+	s.out.write(s.kind, text)
 }
 
 // find matches openers at an offset. Where only declared names count, or the name has characters that
@@ -214,7 +263,7 @@ func (s *scanner) pass(n int) {
 func (s *scanner) find(openers []opener, offset int) (opener, match, verdict) {
 	w := s.from(offset)
 	for _, o := range openers {
-		m, v := w.match(o.pattern, s.turn.Tools)
+		m, v := w.match(o.pattern, s.names)
 		if v == no && !o.unmarked {
 			m, v = w.match(o.pattern, nil)
 		}
@@ -230,6 +279,10 @@ func (s *scanner) open(openers []opener, offset int) verdict {
 	o, m, v := s.find(openers, offset)
 	if v != yes {
 		return v
+	}
+	if !s.holding {
+		s.isBare = o.alone
+		s.tentative = o.alone || s.resume == nil && (s.prose.shows() || s.kind == Reasoning)
 	}
 	s.holding, s.complete = true, false
 	s.take(offset + m.length)
@@ -248,11 +301,14 @@ func (s *scanner) lookUp(name string) (Tool, bool) {
 	return Tool{Name: name}, false
 }
 
+// usableID matches the ids that every dialect takes, and that are too long to be a mere count.
+var usableID = regexp.MustCompile(`^[\w-]{6,40}$`)
+
 // startCall announces a call, unless its name shows that it is none. The id is the model's, if it wrote one.
 func (s *scanner) startCall(name, id string, unmarked bool) bool {
 	if s.family.identify != nil {
 		name, id = s.family.identify(s, name, id)
-	} else {
+	} else if !usableID.MatchString(id) || s.ids[id] {
 		id = "call_" + strings.ToLower(rand.Text())
 	}
 	tool, declared := s.lookUp(name)
@@ -289,6 +345,9 @@ func (s *scanner) abandon() bool {
 		return s.then(s.afterCall)
 	}
 	s.release()
+	if s.resume != nil {
+		return s.then(s.resume)
+	}
 	return s.then(s.inText)
 }
 
@@ -309,8 +368,16 @@ func (s *scanner) afterCall() bool {
 	if !s.skipSpace() {
 		return false
 	}
+	if s.holding && s.isBare && s.family.channels != nil {
+		return channelReader{s, s.family.channels}.afterBareCall()
+	}
 	if v := s.open(s.family.next, 0); v != no {
 		return v == yes
+	}
+	if s.holding && s.isBare {
+		if v := s.open(s.bare, 0); v != no {
+			return v == yes
+		}
 	}
 	m, v := window{in: s.in}.match(s.family.closer, nil)
 	if v == maybe {
@@ -321,8 +388,8 @@ func (s *scanner) afterCall() bool {
 }
 
 func (s *scanner) afterCloser() bool {
-	if s.family.begin != nil {
-		return s.then(s.family.begin(s))
+	if s.resume != nil {
+		return s.then(s.resume)
 	}
 	return s.skipSpace() && s.then(s.inText)
 }

@@ -1,7 +1,10 @@
 package toolparsers
 
 import (
+	"cmp"
 	"encoding/json"
+	"maps"
+	"slices"
 	"strings"
 )
 
@@ -46,62 +49,96 @@ func typeOfJSON(text []byte) types {
 // maxSchemaSteps bounds the walk for one argument, which references could make endless.
 const maxSchemaSteps = 1000
 
-// schema answers which types a tool's arguments may have.
+// schema answers which types a value in a tool's arguments may have.
 type schema struct {
 	root  any
-	steps int
+	nodes []map[string]any // that describe the value, with those that they refer to or combine
 }
 
-func newSchema(parameters json.RawMessage) *schema {
-	s := &schema{}
-	if json.Unmarshal(parameters, &s.root) != nil {
-		s.root = nil // every argument may then have any type
+func newSchema(parameters json.RawMessage) schema {
+	var root any
+	_ = json.Unmarshal(parameters, &root) // without one, every argument may have any type
+	return schema{root: root}.of(root)
+}
+
+// of returns the schema that the given nodes make.
+func (s schema) of(queue ...any) schema {
+	s.nodes = nil
+	for step := 0; step < min(len(queue), maxSchemaSteps); step++ {
+		node, ok := queue[step].(map[string]any)
+		if !ok {
+			continue
+		}
+		s.nodes = append(s.nodes, node)
+		if reference, ok := node["$ref"].(string); ok {
+			queue = append(queue, s.resolve(reference))
+		}
+		for _, keyword := range []string{"anyOf", "oneOf", "allOf"} {
+			branches, _ := node[keyword].([]any)
+			queue = append(queue, branches[:min(len(branches), max(0, maxSchemaSteps-len(queue)))]...)
+		}
 	}
 	return s
 }
 
-// typesOf returns the types that an argument may have, which are all where the schema does not say.
-func (s *schema) typesOf(key string) types {
-	s.steps = 0
-	found := s.walk(s.root, func(node map[string]any) types {
+// member returns the schema of an object's member.
+func (s schema) member(key string) schema {
+	var declared, others []any
+	for _, node := range s.nodes {
 		properties, _ := node["properties"].(map[string]any)
 		if property, ok := properties[key]; ok {
-			return s.walk(property, ownTypes)
+			declared = append(declared, property)
 		}
-		return s.walk(node["additionalProperties"], ownTypes)
-	})
-	if found == 0 {
-		return anyType
+		others = append(others, node["additionalProperties"])
 	}
-	return found
+	if declared == nil {
+		return s.of(others...)
+	}
+	return s.of(declared...)
 }
 
-// walk returns what own says of a node, or else of the nodes that it refers to or combines.
-func (s *schema) walk(value any, own func(map[string]any) types) types {
-	node, ok := value.(map[string]any)
-	s.steps++
-	if !ok || s.steps > maxSchemaSteps {
-		return 0
-	}
-	found := own(node)
-	if found != 0 {
-		return found
-	}
-	if reference, ok := node["$ref"].(string); ok {
-		found = s.walk(s.resolve(reference), own)
-	}
-	for _, keyword := range []string{"anyOf", "oneOf", "allOf"} {
-		branches, _ := node[keyword].([]any)
-		for _, branch := range branches {
-			found |= s.walk(branch, own)
+// item returns the schema of an array's item.
+func (s schema) item(index int) schema {
+	var items []any
+	for _, node := range s.nodes {
+		if first, _ := node["prefixItems"].([]any); index < len(first) {
+			items = append(items, first[index])
+		} else {
+			items = append(items, node["items"])
 		}
 	}
-	return found
+	return s.of(items...)
+}
+
+// keys returns the keys that an object declares. It is never nil.
+func (s schema) keys() []string {
+	keys := []string{}
+	for _, node := range s.nodes {
+		properties, _ := node["properties"].(map[string]any)
+		keys = slices.AppendSeq(keys, maps.Keys(properties))
+	}
+	return keys
+}
+
+// types returns the types that the value may have, which are all where the schema does not say.
+func (s schema) types() types {
+	var found types
+	for i, node := range s.nodes {
+		found |= ownTypes(node)
+		if i == 0 && found != 0 && len(s.nodes) > 1 && isComposed(node) {
+			break // what it combines can only narrow that
+		}
+	}
+	return cmp.Or(found, anyType)
+}
+
+func isComposed(node map[string]any) bool {
+	return node["$ref"] != nil || node["anyOf"] != nil || node["oneOf"] != nil || node["allOf"] != nil
 }
 
 var pointerEscapes = strings.NewReplacer("~1", "/", "~0", "~")
 
-func (s *schema) resolve(reference string) any {
+func (s schema) resolve(reference string) any {
 	value := s.root
 	for _, step := range strings.Split(reference, "/")[1:] {
 		node, _ := value.(map[string]any)

@@ -19,23 +19,25 @@ type family struct {
 	syntax Syntax
 
 	// Reading a reply.
-	openers []opener // begin a call anywhere in the text
-	first   []opener // begin a call only at the start of the answer
-	next    []opener // begin a call only straight after another
-	closer  pattern  // of optional words, dropped after a call's arguments
-	noise   []string // markers that are dropped from the answer
-	wrapper pair     // plain-text tags around an answer that follows reasoning
-	// begin, if set, returns the state that reads the reply from its start and after each call, reasoning included.
-	// The format then lists its Openers in syntax.
-	begin func(*scanner) state
+	openers []opener  // begin a call anywhere in the text
+	first   []opener  // begin a call only at the start of the answer
+	next    []opener  // begin a call only straight after another
+	closer  pattern   // of optional words, dropped after a call's arguments
+	noise   []pattern // markup that is dropped from the answer
+	wrapper pair      // plain-text tags around an answer that follows reasoning
+	// members are the keys of a JSON object that holds a call, beside the usual ones.
+	members map[string]role
+	// channels is set where a reply is a series of messages, reasoning included.
+	channels *channels
 	// identify, if set, turns the name and id that the model wrote into those that the client gets.
 	identify func(s *scanner, name, id string) (string, string)
 
 	// Writing a prompt; all are optional.
-	inline  bool                              // write calls into the content even if the template can write them
-	offer   func([]Message, []Tool) []Message // shows the tools where the template does not
-	result  func(Message) Message             // rewrites a result that the template has no place for
-	rewrite func([]Message) []Message         // applies the family's own rules first; it may change its argument
+	arguments argumentsForm                     // in which the template writes calls in this format, if that is known
+	inline    bool                              // write calls into the content even if the template can write them
+	offer     func([]Message, []Tool) []Message // shows the tools where the template does not
+	result    func(Message) Message             // rewrites a result that the template has no place for
+	rewrite   func([]Message) []Message         // applies the family's own rules first; it may change its argument
 }
 
 type builtin struct {
@@ -60,9 +62,15 @@ var builtins = []builtin{
 	{"granite", granite},
 	{"command_r7b", commandR7B},
 	{"gemma4", gemma4},
+	{"muse", muse},
+	{"inkling", inkling},
 }
 
-const unknownName = "unknown"
+// The names of the formats that only Detect gives.
+const (
+	unknownName = "unknown"
+	learnedName = "learned"
+)
 
 type plugin struct {
 	name   string
@@ -81,12 +89,16 @@ func registered() []plugin {
 	return plugins.list
 }
 
+// laterNames are built-in formats that a program written before them may register. Its own then wins.
+var laterNames = []string{"muse", "inkling"}
+
 // Register adds a format. Detect asks detect before it tries the built-in formats; with a nil detect the
 // format is found only by name. Register panics if the name is taken.
 func Register(name string, detect func(Model) bool, fit func(Model) Format) {
 	plugins.Lock()
 	defer plugins.Unlock()
-	if name == unknownName || slices.Contains(namesWith(plugins.list), name) {
+	taken := func(p plugin) bool { return p.name == name }
+	if name == unknownName || slices.ContainsFunc(plugins.list, taken) || slices.Contains(namesWith(nil), name) && !slices.Contains(laterNames, name) {
 		panic(fmt.Sprintf("toolparsers: the format name %q is taken", name))
 	}
 	plugins.list = append(plugins.list, plugin{name, detect, fit})
@@ -104,7 +116,7 @@ func namesWith(added []plugin) []string {
 		names = append(names, p.name)
 	}
 	slices.Sort(names)
-	return names
+	return slices.Compact(names)
 }
 
 // ByName fits the named format to a model, whatever the model's own format is.
@@ -125,18 +137,32 @@ func ByName(name string, m Model) (Format, error) {
 
 // format is a built-in Format. It does not change after newFormat.
 type format struct {
-	name      string
-	family    family
-	reasoning pair
-	plan      plan
+	name    string
+	family  family
+	framing framing
+	bare    family // the openers and spellings of a call that has lost all its markers
+	plan    plan
+}
+
+// newReader returns a format that reads replies, but has no plan for prompts.
+func newReader(name string, f family, frame framing) *format {
+	if f.syntax.AnswerOpen != "" || f.channels != nil {
+		frame.answer = pair{}
+		frame.noise = nil
+	} else {
+		f.syntax.AnswerOpen = frame.answer.open
+		f.syntax.AnswerClose = frame.answer.closePattern()
+	}
+	f.noise = slices.Concat(f.noise, frame.noise)
+	return &format{name: name, family: f, framing: frame, bare: bareCalls(f)}
 }
 
 func newFormat(name string, f family, p *probe) *format {
-	fitted := &format{name: name, family: f, reasoning: reasoningOf(p.Model)}
+	fitted := newReader(name, f, p.framing)
 	fitted.makePlan(p)
 	return fitted
 }
 
 func (f *format) Name() string { return f.name }
 
-func (f *format) NewParser(turn Turn) Parser { return newReply(&f.family, turn, f.reasoning) }
+func (f *format) NewParser(turn Turn) Parser { return newReply(f, turn) }

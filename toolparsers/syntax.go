@@ -9,6 +9,8 @@ package toolparsers
 //	{arguments}  the arguments, written as Values says
 //	{index}      a decimal number
 //	{id}         nine letters or digits
+//	{label}      up to 40 letters, digits, _ and -
+//	{key}        in AfterValue: the argument's key, repeated
 //	{_}          optional white space
 //	{?text}      text and optional white space, or nothing
 //	{word}       in openers: bytes other than white space, < and [
@@ -51,8 +53,10 @@ type Spelling struct {
 	Unmarked bool // prose can look like it, so that only a declared name makes it a call
 
 	Values Values
-	// Tags is used where Values is TaggedValues.
+	// Tags is used where Values is TaggedValues, and for its Quote where that is GemmaValues.
 	Tags Tags
+	// Quotings, if there are any, replace the AfterKey and AfterValue of Tags.
+	Quotings []Quoting
 }
 
 // Values is a way to write a call's arguments.
@@ -63,11 +67,25 @@ const (
 	JSONValues   Values = iota // one JSON object
 	PythonValues               // key=literal, key=literal, without the parentheses
 	TaggedValues               // each argument between Tags: strings raw, other values as JSON
-	GemmaValues                // {key:value,key:value}, with bare keys and strings raw between <|"|> marks
+	GemmaValues                // {key:value,key:value}, with bare keys and strings raw between quotes
 )
 
 // Tags are the patterns around one argument: BeforeKey, key, AfterKey, value, AfterValue. AfterValue is
-// literal, and a raw string runs until it.
+// literal but for {key}, and a raw string runs until it. If it is empty, the string runs until what follows.
 type Tags struct {
 	BeforeKey, AfterKey, AfterValue string
+	// Separator is the pattern between two arguments.
+	Separator string
+	// Item is set where arrays and objects are tags within tags. It is the key of an array's items.
+	Item string
+	// Quote is the mark around strings in GemmaValues, if that is not <|"|>.
+	Quote string
+}
+
+// Quoting is the tags around the values of some types, where those depend on the type.
+type Quoting struct {
+	Types                []string // as JSON Schema names them
+	AfterKey, AfterValue string
+	// Escapes is the character that begins an escape in a string: \ as in JSON, & as in XML, or none.
+	Escapes byte
 }

@@ -1,6 +1,7 @@
 package toolparsers_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -24,7 +25,7 @@ func newWriter(s tp.Syntax) writer { return writer{s, rand.New(rand.NewPCG(1, 2)
 
 func (w writer) pick(choices ...string) string { return choices[w.IntN(len(choices))] }
 
-var placeholder = regexp.MustCompile(`\{(name|arguments|index|id|_)\}`)
+var placeholder = regexp.MustCompile(`\{(name|arguments|index|id|label|_|\?[^{}]+)\}`)
 
 func (w writer) expand(pattern string, c wantedCall) string {
 	return placeholder.ReplaceAllStringFunc(pattern, func(p string) string {
@@ -35,8 +36,11 @@ func (w writer) expand(pattern string, c wantedCall) string {
 			return w.arguments(c.Arguments.(map[string]any))
 		case "{index}":
 			return strconv.Itoa(w.IntN(3))
-		case "{id}":
+		case "{id}", "{label}":
 			return w.pick("a1B2c3D4e", "000000000")
+		}
+		if p[1] == '?' {
+			return w.pick("", p[2:len(p)-1])
 		}
 		return w.pick("", "", " ", "\n", "\n    ")
 	})
@@ -59,20 +63,29 @@ func (w writer) arguments(object map[string]any) string {
 	}
 	var parts []string
 	for _, key := range slices.Sorted(maps.Keys(object)) {
-		text, isString := object[key].(string)
 		if w.Values == tp.PythonValues {
 			parts = append(parts, key+"="+w.value(object[key]))
-			continue
+		} else {
+			parts = append(parts, w.tagged(key, object[key]))
 		}
-		if !isString {
-			text = w.value(object[key])
-		}
-		parts = append(parts, w.Tags.BeforeKey+key+w.Tags.AfterKey+text+w.Tags.AfterValue)
 	}
 	if w.Values == tp.PythonValues {
 		return strings.Join(parts, ", ")
 	}
 	return strings.Join(parts, "")
+}
+
+func (w writer) tagged(key string, value any) string {
+	text := w.value(value)
+	kind := map[byte]string{'"': "string", 't': "boolean", 'f': "boolean", 'n': "null", '[': "array", '{': "object"}[text[0]]
+	q := tp.Quoting{AfterKey: w.Tags.AfterKey, AfterValue: w.Tags.AfterValue}
+	if i := slices.IndexFunc(w.Quotings, func(q tp.Quoting) bool { return slices.Contains(q.Types, cmp.Or(kind, "number")) }); i >= 0 {
+		q = w.Quotings[i]
+	}
+	if raw, isString := value.(string); isString {
+		text = raw
+	}
+	return w.expand(w.Tags.BeforeKey, wantedCall{}) + key + w.expand(q.AfterKey, wantedCall{}) + text + strings.ReplaceAll(q.AfterValue, "{key}", key)
 }
 
 func (w writer) value(value any) string {
@@ -200,7 +213,7 @@ func TestRandomRepliesInEachSyntaxParseBack(t *testing.T) {
 // expression matches what a Syntax allows of calls, whatever their arguments.
 func expression(s tp.Syntax) *regexp.Regexp {
 	convert := func(pattern string) string {
-		return strings.NewReplacer(`\{name\}`, `[\w.-]+`, `\{arguments\}`, `.*`, `\{index\}`, `\d+`, `\{id\}`, `\w{9}`, `\{_\}`, `\s*`).Replace(regexp.QuoteMeta(pattern))
+		return strings.NewReplacer(`\{name\}`, `[\w.-]+`, `\{arguments\}`, `.*`, `\{index\}`, `\d+`, `\{id\}`, `\w{9}`, `\{label\}`, `\w+`, `\{_\}`, `\s*`).Replace(regexp.QuoteMeta(pattern))
 	}
 	var calls []string
 	for _, c := range s.Call {
@@ -221,8 +234,9 @@ func TestSyntaxAcceptsWhatTemplatesWrite(t *testing.T) {
 		if !expression(s).MatchString(history) {
 			t.Errorf("%s does not match %q", expression(s), history)
 		}
-		if tags := s.Tags; s.Values == tp.TaggedValues && !strings.Contains(history, tags.BeforeKey+"city"+tags.AfterKey+"value-one"+tags.AfterValue) {
-			t.Errorf("%q are not the tags of %q", tags, history)
+		tags := strings.ReplaceAll(s.Tags.BeforeKey+"city"+s.Tags.AfterKey+"value-one"+s.Tags.AfterValue, "{key}", "city")
+		if s.Values == tp.TaggedValues && !strings.Contains(history, strings.ReplaceAll(tags, "{_}", "")) {
+			t.Errorf("%q are not the tags of %q", s.Tags, history)
 		}
 	})
 }

@@ -74,4 +74,8 @@ type Model struct {
 	HasToken func(text string) bool
 	// Render renders a conversation through the template, generation prompt included.
 	Render func(Conversation) (string, error)
+	// RenderThinking, if set, is Render with thinking turned on.
+	RenderThinking func(Conversation) (string, error)
+	// EndTokens are the texts of the tokens that end generation.
+	EndTokens []string
 }

@@ -48,7 +48,11 @@ func describeModel(text io.Writer, model serving.Model) {
 	fmt.Fprintf(text, "  engine    %s\n", model.Engine)
 	fmt.Fprintf(text, "  back end  %s\n", model.BackEnd)
 	fmt.Fprintf(text, "  context   %d tokens\n", model.ContextSize)
-	if model.ToolFormat != "" {
+	switch model.ToolFormat {
+	case "":
+	case "learned":
+		fmt.Fprintln(text, "  tools     format learned from the chat template (--show-tool-format prints it)")
+	default:
 		fmt.Fprintf(text, "  tools     %s format\n", model.ToolFormat)
 	}
 }

@@ -17,7 +17,7 @@ import (
 type settings struct {
 	config.Command
 	sources
-	listDevices, version, help bool
+	listDevices, showToolFormat, version, help bool
 }
 
 // otherNames are llama-server's spellings that pflag would misread or does not know.
@@ -50,6 +50,7 @@ func (s *settings) flags() *pflag.FlagSet {
 	f.DurationVar(&s.Drain, "drain-timeout", 5*time.Second, "time that replies get to finish after SIGTERM")
 	f.BoolVarP(&s.Verbose, "verbose", "v", false, "also log the engine's messages and every probe")
 	f.BoolVar(&s.listDevices, "list-devices", false, "print the devices and exit")
+	f.BoolVar(&s.showToolFormat, "show-tool-format", false, "print how each model writes reasoning and tool calls, and exit")
 	f.BoolVar(&s.version, "version", false, "print the version and exit")
 	f.BoolVarP(&s.help, "help", "h", false, "print this help and exit")
 	return f
@@ -96,6 +97,9 @@ func parseSettings(args []string, getenv func(string) string) (*settings, error)
 	if s.listDevices {
 		s.Task = config.ListDevices
 		return s, nil
+	}
+	if s.showToolFormat {
+		s.Task = config.ShowToolFormat
 	}
 	if flags.Changed("api-key") && len(s.APIKeys) == 0 {
 		s.APIKeys = []string{""} // which Check refuses

@@ -63,6 +63,7 @@ func addModelFlags(f *pflag.FlagSet, m *config.Model) {
 	})
 	f.StringVar(&m.ToolParser, "tool-parser", m.ToolParser, "tool `format` (default: detected): "+strings.Join(toolparsers.Names(), ", "))
 	f.StringVar(&m.ReasoningField, "reasoning-field", m.ReasoningField, "`field` for reasoning in chat completions: reasoning_content or reasoning")
+	f.IntVar(&m.ReasoningBudget, "reasoning-budget", m.ReasoningBudget, "most `tokens` of reasoning, unless a request says; 0 turns thinking off, and -1 is no limit")
 	f.DurationVar(&m.KeepAlive, "sse-keep-alive", m.KeepAlive, "silence after which a stream gets a keep-alive")
 	f.DurationVar(&m.IdleTimeout, "idle-timeout", m.IdleTimeout, "time without requests after which a model is unloaded (default: never)")
 }

@@ -6,19 +6,18 @@ import (
 	"verbatim/toolparsers"
 )
 
-// choice turns one sequence's tokens into events: bytes, then characters, then stop strings, then the parser.
+// choice turns one sequence's tokens into events: bytes, then characters, then the parser with its stop strings.
 type choice struct {
 	index         int
 	firstOfPrompt bool // until its cached tokens are counted
 	finished      bool
 
-	// begin sets echo, stops and parser at the first output. Each can be as large as the request, so only
+	// begin sets echo and parser at the first output. Each can be as large as the request, so only
 	// choices that are running have them.
 	begin      func(*choice)
 	echo       *Event // until it is sent
 	characters tokenizer.Stream
-	stops      *tokenizer.Stops
-	parser     toolparsers.Parser
+	parser     *stoppingParser
 
 	logprobs   []Logprob // not yet sent
 	unassigned int       // tokens since the last delta
@@ -50,24 +49,19 @@ func (c *choice) appendEvents(events []Event, output runtime.Output, vocabulary 
 		usage.Completion++
 		c.unassigned++
 	}
-	var stop string
 	if output.Token != runtime.NoToken && output.Finish != runtime.Ended {
 		if output.Scores != nil {
 			c.logprobs = append(c.logprobs, logprobOf(output, vocabulary))
 		}
-		var text string
-		text, stop = c.stops.Feed(c.characters.Feed(vocabulary.Piece(output.Token)))
-		if text != "" {
-			events = c.appendDeltas(events, c.parser.Feed(text), usage)
-		}
+		events = c.appendDeltas(events, c.parser.feed(c.characters.Feed(vocabulary.Piece(output.Token))), usage)
 	}
 	switch {
-	case stop != "":
-		return c.finish(events, StopString, stop, usage)
+	case c.parser.stop != "":
+		return c.finish(events, StopString, usage)
 	case output.Finish == runtime.Ended:
-		return c.finish(events, EndOfTurn, "", usage)
+		return c.finish(events, EndOfTurn, usage)
 	case output.Finish == runtime.Limit:
-		return c.finish(events, Length, "", usage)
+		return c.finish(events, Length, usage)
 	}
 	return events
 }
@@ -96,11 +90,12 @@ func (c *choice) appendDeltas(events []Event, deltas []toolparsers.Delta, usage 
 }
 
 // finish releases all that is held, but for an unfinished character.
-func (c *choice) finish(events []Event, finish Finish, stop string, usage *Usage) []Event {
-	if held := c.stops.Flush(); held != "" {
-		events = c.appendDeltas(events, c.parser.Feed(held), usage)
+func (c *choice) finish(events []Event, finish Finish, usage *Usage) []Event {
+	events = c.appendDeltas(events, c.parser.flush(finish != Length), usage)
+	stop := c.parser.stop
+	if stop != "" { // it may have been in text that the parser held
+		finish = StopString
 	}
-	events = c.appendDeltas(events, c.parser.Flush(finish != Length), usage)
 	if len(c.logprobs) > 0 {
 		events = append(events, Event{Kind: Content, Choice: c.index, Logprobs: c.logprobs})
 	}
@@ -110,7 +105,7 @@ func (c *choice) finish(events []Event, finish Finish, stop string, usage *Usage
 	case c.calls > 0 && finish != Length:
 		finish = ToolCalls
 	}
-	c.finished, c.stops, c.parser = true, nil, nil
+	c.finished, c.parser = true, nil
 	return append(events, Event{Kind: Finished, Choice: c.index, Finish: finish, Text: stop})
 }
 

@@ -1,10 +1,8 @@
 package chat
 
 import (
-	"encoding/json"
-	"maps"
+	"cmp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"verbatim/internal/chat/prompt"
@@ -44,7 +42,7 @@ func (s *Service) CountTokens(request *Request) (int, error) {
 	return len(tokens), err
 }
 
-func promptTokens(built *prompt.Prompt) ([]Token, error) {
+func promptTokens(built rendered) ([]Token, error) {
 	tokens, err := built.Tokens()
 	if err != nil {
 		return nil, Invalidf("messages", "%v", err)
@@ -77,33 +75,33 @@ func (s *Service) arrange(r *Request) (prompt.Arranged, error) {
 	return arranged, err
 }
 
-func (s *Service) render(request *Request, arranged prompt.Arranged) (*prompt.Prompt, error) {
+// rendered is a request's prompt, and the limit on the reasoning that follows it.
+type rendered struct {
+	*prompt.Prompt
+	budget     int // negative for none
+	thoughtEnd string
+}
+
+func (s *Service) render(request *Request, arranged prompt.Arranged) (rendered, error) {
 	d := s.plain
 	if len(request.Tools) > 0 {
 		d = s.withTools
 	}
-	options := prompt.Options{Variables: s.variables(request), Structured: request.Schema != nil}
-	built, err := d.template.Build(s.config.Vocabulary, d.format, arranged, options)
+	r := rendered{budget: *cmp.Or(request.Thinking.Budget, s.config.ThinkingBudget, new(-1)), thoughtEnd: d.ThoughtEnd}
+	thinking := request.Thinking.Thinking
+	if r.budget == 0 {
+		thinking.On = new(false)
+	}
+	variables, unheard := d.Template.Variables(s.config.Variables, thinking, request.Variables)
+	if unheard {
+		r.budget = 0
+	}
+	var err error
+	r.Prompt, err = d.Build(s.config.Vocabulary, arranged, prompt.Options{Variables: variables, Structured: request.Schema != nil})
 	if err != nil {
-		return nil, Invalidf("messages", "the model's chat template refuses this conversation: %v", err)
+		return r, Invalidf("messages", "the model's chat template refuses this conversation: %v", err)
 	}
-	return built, nil
-}
-
-func (s *Service) variables(request *Request) map[string]json.RawMessage {
-	variables := map[string]json.RawMessage{}
-	maps.Copy(variables, s.config.Variables)
-	if request.Effort != "" {
-		variables["reasoning_effort"], _ = json.Marshal(request.Effort)
-	}
-	if request.Effort == "none" {
-		variables["enable_thinking"] = json.RawMessage("false")
-	}
-	if request.Thinking != nil {
-		variables["enable_thinking"] = json.RawMessage(strconv.FormatBool(*request.Thinking))
-	}
-	maps.Copy(variables, request.Variables)
-	return variables
+	return r, nil
 }
 
 // textsOf returns the parts of a conversation that reach the prompt under any template, to judge its length early.

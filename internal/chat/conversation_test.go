@@ -21,10 +21,10 @@ func TestTemplateVariablesPrecedence(t *testing.T) {
 		request Request
 		want    string
 	}{
-		{Request{Effort: "low"}, "flag low"},
-		{Request{Effort: "none"}, "False none"},
-		{Request{Effort: "none", Thinking: new(true)}, "True none"},
-		{Request{Thinking: new(true), Variables: map[string]json.RawMessage{"enable_thinking": []byte(`"own"`)}}, "own flag"},
+		{Request{Thinking: thinking(nil, "low")}, "flag low"},
+		{Request{Thinking: thinking(nil, "none")}, "False none"},
+		{Request{Thinking: thinking(new(true), "none")}, "True none"},
+		{Request{Thinking: thinking(new(true), ""), Variables: map[string]json.RawMessage{"enable_thinking": []byte(`"own"`)}}, "own flag"},
 		{Request{}, "flag flag"}, // last, to show that no request has left a trace
 	} {
 		c.request.Messages = hello().Messages
@@ -115,4 +115,9 @@ func TestBoundariesAreWhereRunsOfControlTokensBegin(t *testing.T) {
 	if at := newService(t, Config{}).boundaries([]Token{bos, beginTurn, 'a', endTurn, beginTurn, 'b', 'c', endTurn}); fmt.Sprint(at) != "[3 7]" {
 		t.Errorf("the boundaries are %v", at)
 	}
+}
+
+func thinking(on *bool, effort string) (t Thinking) {
+	t.On, t.Effort = on, effort
+	return t
 }

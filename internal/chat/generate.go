@@ -40,7 +40,8 @@ func (s *Service) Chat(ctx context.Context, request *Request) (*Reply, error) {
 	if tokens, err = s.after(request.Preceding, tokens); err != nil {
 		return nil, err
 	}
-	rules, err := s.compile(request, format.Syntax(turn))
+	syntax := format.Syntax(turn)
+	rules, err := s.compile(request, syntax)
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +49,15 @@ func (s *Service) Chat(ctx context.Context, request *Request) (*Reply, error) {
 		turn.Tools = nil
 	}
 	parser := func() toolparsers.Parser { return format.NewParser(turn) }
-	return s.start(ctx, &request.Generation, job{field: "messages", prompts: [][]Token{tokens}, newParser: parser, rules: rules})
+	j := job{field: "messages", prompts: [][]Token{tokens}, newParser: parser, rules: rules}
+	if built.budget >= 0 && syntax.ReasoningClose != "" {
+		j.budget = &thoughtBudget{
+			vocabulary: s.config.Vocabulary, newParser: parser,
+			opener: strings.TrimSpace(syntax.ReasoningOpen), closer: syntax.ReasoningClose, layout: built.thoughtEnd,
+			left: built.budget, inside: syntax.InReasoning,
+		}
+	}
+	return s.start(ctx, &request.Generation, j)
 }
 
 // after joins a prompt to earlier tokens, which have the one BOS.
@@ -135,7 +144,7 @@ func (s *Service) refuseEarly(field string, texts ...string) error {
 // compile returns the request's constraint, or nil if it needs none.
 func (s *Service) compile(request *Request, syntax toolparsers.Syntax) (*constraint.Constraint, error) {
 	if len(request.Tools) > 0 && len(syntax.Call) == 0 {
-		return nil, Invalidf("tools", "%s writes tool calls in a format that this server does not know; --tool-parser chooses a known one", s.config.Name)
+		return nil, Invalidf("tools", "%s writes tool calls in a way that cannot be learned from its chat template; --tool-parser chooses a known format", s.config.Name)
 	}
 	rules, err := s.constraints.Compile(constraint.Spec{
 		Syntax: syntax, Tools: request.Tools, Choice: request.ToolChoice, Only: request.OnlyTool,

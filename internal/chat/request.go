@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 
 	"verbatim/internal/chat/constraint"
+	"verbatim/internal/chat/prompt"
 	"verbatim/internal/conversation"
 )
 
@@ -56,12 +57,18 @@ type Request struct {
 
 	AnswerFormat
 
-	// Variables go to the template as JSON; so do Thinking and Effort, if set.
+	// Variables go to the template as JSON.
 	Variables map[string]json.RawMessage
-	Thinking  *bool
-	Effort    string
+	Thinking  Thinking
 
 	Generation
+}
+
+// Thinking is how much a request wants the model to reason. Its zero value leaves that to the server.
+type Thinking struct {
+	prompt.Thinking
+	// Budget is the most tokens of reasoning. A negative one is no limit.
+	Budget *int
 }
 
 // Completion asks for continuations of raw prompts. Choice i continues prompt i / Choices.

@@ -29,6 +29,7 @@ type Config struct {
 	Template, ToolTemplate string
 	ToolParser             string                     // a format's name, or empty to detect it
 	Variables              map[string]json.RawMessage // for the template, unless a request sets them
+	ThinkingBudget         *int                       // for a request that has none; nil for no limit
 	Sampling               Sampling                   // what the model's makers recommend
 	System                 string                     // for a conversation that does not begin with its own
 	Stop                   []string                   // for a request that has none
@@ -41,17 +42,11 @@ type Config struct {
 // Service answers the requests of all dialects. It is safe for concurrent use.
 type Service struct {
 	config           Config
-	plain, withTools *dialogue
+	plain, withTools *prompt.Dialogue
 	constraints      *constraint.Compiler
 	endTokens        []Token
 	aborted          context.Context
 	abort            func()
-}
-
-// dialogue is a template and the format in which the model answers its prompts.
-type dialogue struct {
-	template *prompt.Template
-	format   toolparsers.Format
 }
 
 // New returns a service, or says what is wrong with the template or the parser's name.
@@ -80,25 +75,24 @@ func New(config Config) (*Service, error) {
 	return s, err
 }
 
-func (s *Service) newDialogue(source string) (*dialogue, error) {
+func (s *Service) newDialogue(source string) (*prompt.Dialogue, error) {
 	vocabulary := s.config.Vocabulary
 	template, err := prompt.Compile(source, vocabulary.Piece(vocabulary.BOS), vocabulary.Piece(vocabulary.EOS))
 	if err != nil {
 		return nil, fmt.Errorf("the chat template does not compile (--chat-template-file replaces it): %w", err)
 	}
-	model := toolparsers.Model{
-		Architecture: s.config.Architecture,
-		Template:     source,
-		HasToken:     vocabulary.HasSpecial,
-		Render: func(conversation toolparsers.Conversation) (string, error) {
-			return template.Render(conversation, prompt.Options{})
-		},
+	model := template.Model(s.config.Variables)
+	model.Architecture = s.config.Architecture
+	model.HasToken = vocabulary.HasSpecial
+	for _, token := range s.endTokens {
+		model.EndTokens = append(model.EndTokens, vocabulary.Piece(token))
 	}
-	if s.config.ToolParser == "" {
-		return &dialogue{template, toolparsers.Detect(model)}, nil
-	}
-	format, err := toolparsers.ByName(s.config.ToolParser, model)
-	return &dialogue{template, format}, err
+	return template.Dialogue(func() (toolparsers.Format, error) {
+		if s.config.ToolParser == "" {
+			return toolparsers.Detect(model), nil
+		}
+		return toolparsers.ByName(s.config.ToolParser, model)
+	})
 }
 
 // Name is the model's name in replies.
@@ -124,11 +118,11 @@ func (s *Service) Features() Features {
 	if s.config.Kind != models.Generative {
 		return Features{}
 	}
-	plain := s.plain.format.Syntax(toolparsers.Turn{})
+	plain := s.plain.Format.Syntax(toolparsers.Turn{})
 	return Features{
 		Template: s.config.Template,
 		System:   s.config.System,
-		Tools:    len(s.withTools.format.Syntax(toolparsers.Turn{}).Call) > 0,
+		Tools:    len(s.Syntax().Call) > 0,
 		Thinking: plain.ReasoningOpen != "" || len(plain.Headers) > 0,
 		Infill:   s.config.Vocabulary.FillPrefix != vocab.None,
 	}
@@ -139,8 +133,11 @@ func (s *Service) ToolFormat() string {
 	if s.withTools == nil {
 		return ""
 	}
-	return s.withTools.format.Name()
+	return s.withTools.Format.Name()
 }
+
+// Syntax describes the replies to a request with tools. It needs no scheduler.
+func (s *Service) Syntax() toolparsers.Syntax { return s.withTools.Format.Syntax(toolparsers.Turn{}) }
 
 // Stats returns the scheduler's figures.
 func (s *Service) Stats() runtime.Stats { return s.config.Scheduler.Stats() }

@@ -9,7 +9,6 @@ import (
 
 	"verbatim/internal/chat/constraint"
 	"verbatim/runtime"
-	"verbatim/tokenizer"
 	"verbatim/toolparsers"
 )
 
@@ -22,7 +21,8 @@ type job struct {
 	prompts   [][]Token
 	newParser func() toolparsers.Parser
 	rules     *constraint.Constraint
-	echo      []Input // the prompts as the client gave them, if they are to be repeated
+	budget    *thoughtBudget // copied for each sequence; nil for none
+	echo      []Input        // the prompts as the client gave them, if they are to be repeated
 }
 
 func (s *Service) start(ctx context.Context, g *Generation, j job) (*Reply, error) {
@@ -48,8 +48,7 @@ func (s *Service) start(ctx context.Context, g *Generation, j job) (*Reply, erro
 		base.Boundaries = s.boundaries(prompt)
 		reply.usage.Prompt += len(prompt)
 		begin := func(c *choice) {
-			c.stops = tokenizer.NewStops(stops)
-			c.parser = j.newParser()
+			c.parser = newStoppingParser(j.newParser(), stops)
 			if j.echo != nil {
 				c.echo = s.echoOf(j.echo[at], prompt, g.Logprobs)
 			}
@@ -59,6 +58,9 @@ func (s *Service) start(ctx context.Context, g *Generation, j job) (*Reply, erro
 			request.Sampling.Seed += uint64(i) << 40 // apart from the seeds that a client counts through
 			if j.rules != nil {
 				request.Constraint = constrained{j.rules.Start(), s.config.Vocabulary}
+			}
+			if j.budget != nil {
+				request.Constraint = j.budget.around(request.Constraint)
 			}
 			c := &choice{index: len(requests), firstOfPrompt: i == 0, begin: begin}
 			requests = append(requests, request)

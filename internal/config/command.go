@@ -14,6 +14,7 @@ type Task int
 const (
 	Serve Task = iota
 	ListDevices
+	ShowToolFormat
 	Work // hold one model for the front that started this process
 )
 

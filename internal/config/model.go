@@ -58,6 +58,7 @@ type Model struct {
 
 	TemplateFile, ToolParser, ReasoningField string
 	TemplateVariables                        map[string]json.RawMessage
+	ReasoningBudget                          int // negative for none
 
 	KeepAlive   time.Duration // the silence after which a stream gets a keep-alive
 	IdleTimeout time.Duration // after which it is unloaded; zero for never
@@ -76,7 +77,7 @@ func DefaultModel() Model {
 		Speculate: true, OwnKernels: true,
 		Engine: AnyEngine, GPULayers: Automatic, MainGPU: Automatic, CPUExpertLayers: Automatic,
 		CacheRAM: Automatic, CacheDisk: 16384,
-		ReasoningField: "reasoning_content", KeepAlive: 10 * time.Second,
+		ReasoningField: "reasoning_content", ReasoningBudget: -1, KeepAlive: 10 * time.Second,
 	}
 }
 
@@ -106,6 +107,7 @@ func (m *Model) Check() error {
 		within("n-cpu-moe", m.CPUExpertLayers, Automatic, most),
 		among("engine", m.Engine, AnyEngine, BundledEngine, AddedEngine),
 		within("main-gpu", m.MainGPU, Automatic, most),
+		within("reasoning-budget", m.ReasoningBudget, -1, most),
 		within("cache-ram", m.CacheRAM, Automatic, most),
 		within("cache-disk", m.CacheDisk, 1, most),
 		among("cache-type-k", m.KeyType, CacheTypes...),

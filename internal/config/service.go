@@ -17,6 +17,7 @@ func (m *Model) Service(info *models.Info) (service chat.Config, err error) {
 	service = chat.Config{
 		Name: cmp.Or(m.Name, NameOf(info.Files[0])), Info: info, Kind: info.Kind, Architecture: info.Architecture,
 		ToolParser: m.ToolParser, Variables: m.TemplateVariables, KeepAlive: m.KeepAlive, System: m.System, Stop: m.Stop,
+		ThinkingBudget: new(m.ReasoningBudget),
 		Sampling: chat.Sampling{
 			Temperature:   cmp.Or(own.Temperature, file.Temperature),
 			TopP:          cmp.Or(own.TopP, file.TopP),

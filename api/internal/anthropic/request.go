@@ -1,6 +1,7 @@
 package anthropic
 
 import (
+	"cmp"
 	"fmt"
 
 	"verbatim/api/internal/wire"
@@ -20,14 +21,14 @@ func readRequest(body wire.Object) *request {
 		InPieces:      true,
 		PrefillIfOpen: true,
 		Variables:     wire.Variables(body.Get("chat_template_kwargs")),
-		Thinking:      readThinking(body.Get("thinking")),
-		Effort:        output.Get("effort").Keyword(),
+		Thinking:      wire.Thinking(body),
 		Generation: chat.Generation{
 			MaxTokens: wire.MaxTokens(body.Get("max_tokens"), 0),
 			Stop:      wire.Strings(body.Get("stop_sequences")),
 			Sampling:  wire.Sampling(body),
 		},
 	}}
+	r.Thinking.Effort = cmp.Or(output.Get("effort").Keyword(), r.Thinking.Effort) // which says nothing of on or off
 	for _, tool := range body.Get("tools").List() {
 		r.readTool(tool.Required().Object())
 	}
@@ -42,22 +43,6 @@ func typeOf(setting wire.Value) wire.Value {
 		return setting
 	}
 	return setting.Object().Get("type")
-}
-
-func readThinking(v wire.Value) *bool {
-	if v.IsBool() {
-		return v.OptionalBool()
-	}
-	switch kind := typeOf(v); kind.Keyword() {
-	case "":
-	case "enabled", "adaptive":
-		return new(true)
-	case "disabled":
-		return new(false)
-	default:
-		kind.Failf("must be enabled, adaptive or disabled, not %.40s", kind.Raw())
-	}
-	return nil
 }
 
 // readTool skips the tools that Anthropic defines, such as web_search_20250305: they come without a schema.

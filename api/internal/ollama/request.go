@@ -1,6 +1,7 @@
 package ollama
 
 import (
+	"cmp"
 	"encoding/json"
 	"math"
 	"strconv"
@@ -78,15 +79,15 @@ func readThink(request *chat.Request, v wire.Value) {
 	if v.IsString() {
 		switch level := v.Keyword(); level {
 		case "low", "medium", "high", "max":
-			request.Thinking = new(true)
-			request.Effort = level
+			request.Thinking.On = new(true)
+			request.Thinking.Effort = level
 			return
 		case "true", "false":
 		default:
 			v.Failf("must be true, false, low, medium, high or max, not %.40s", v.Raw())
 		}
 	}
-	request.Thinking = v.OptionalBool()
+	request.Thinking.On = cmp.Or(v.OptionalBool(), request.Thinking.On)
 }
 
 func refuseImages(v wire.Value) {
@@ -100,6 +101,7 @@ func readShared(body wire.Object) *chat.Request {
 	// Schemas that were written for Ollama count on it to allow no key that they do not declare.
 	format := chat.AnswerFormat{Schema: readFormat(body.Get("format")), SchemaField: "format", DeclaredKeysOnly: true}
 	request := &chat.Request{AnswerFormat: format, Generation: readGeneration(body)}
+	request.Thinking = wire.Thinking(body)
 	readThink(request, body.Get("think"))
 	return request
 }

@@ -15,8 +15,7 @@ func ReadChat(body wire.Object) *chat.Request {
 		Prefill:    body.Get("continue_final_message").Bool(),
 		SingleCall: !body.Get("parallel_tool_calls").BoolOr(true),
 		Variables:  wire.Variables(body.Get("chat_template_kwargs")),
-		Thinking:   body.Get("enable_thinking").OptionalBool(),
-		Effort:     body.Get("reasoning_effort").Text(),
+		Thinking:   wire.Thinking(body),
 		Generation: readGeneration(body, 1),
 	}
 	for _, message := range body.Get("messages").Required().List() {

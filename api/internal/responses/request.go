@@ -29,8 +29,7 @@ func readRequest(body wire.Object) *request {
 		Request: chat.Request{
 			SingleCall: !body.Get("parallel_tool_calls").BoolOr(true),
 			Variables:  wire.Variables(body.Get("chat_template_kwargs")),
-			Thinking:   body.Get("enable_thinking").OptionalBool(),
-			Effort:     body.Get("reasoning").Object().Get("effort").Keyword(),
+			Thinking:   wire.Thinking(body),
 			Generation: chat.Generation{
 				MaxTokens:    wire.MaxTokens(body.Get("max_output_tokens").Or(body.Get("max_tokens")), 1),
 				Stop:         wire.Strings(body.Get("stop")),

@@ -41,7 +41,7 @@ func (r *reply) compileTools(compiler *grammar.Compiler) error {
 		if _, known := r.callees[n]; known {
 			continue
 		}
-		compiled, err := r.compileArguments(compiler, n.style())
+		compiled, err := r.compileArguments(compiler, styleOf(spelling))
 		if err != nil && i == 0 {
 			return err
 		}
@@ -90,6 +90,9 @@ func (c *callees) call(pattern string, lead manner, others grammar.Rule) grammar
 	if !nameFirst {
 		middle, after, _ = strings.Cut(after, namePlaceholder)
 	}
+	if nameFirst && strings.Contains(middle+after, namePlaceholder) {
+		return grammar.Sequence(lead.compile(head), c.namedTwice(middle, after, lead))
+	}
 	key := core{middle, nameFirst, lead.space, others}
 	switch {
 	case c.cores[key] != nil:
@@ -110,6 +113,18 @@ func (c *callees) namedFirst(between, others grammar.Rule) grammar.Rule {
 		return grammar.Words(byName)
 	}
 	return grammar.Choice(grammar.Words(byName), grammar.Sequence(others, between, c.anyArguments))
+}
+
+// namedTwice matches a call from its name on, where the patterns around its arguments repeat that name.
+func (c *callees) namedTwice(middle, after string, lead manner) grammar.Rule {
+	byName := map[string]grammar.Rule{}
+	closing := offered
+	for name, arguments := range c.arguments {
+		lead.name = grammar.Literal(name)
+		closing.name = lead.name
+		byName[name] = grammar.Sequence(lead.compile(middle), arguments, closing.compile(after))
+	}
+	return grammar.Words(byName)
 }
 
 // namedLast follows the schemas of all tools at once, until the name tells which one counts.

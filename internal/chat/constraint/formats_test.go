@@ -5,12 +5,14 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
 	"verbatim/internal/chat/grammar/grammartest"
+	"verbatim/internal/chat/prompt"
 	"verbatim/toolparsers"
 )
 
@@ -34,7 +36,7 @@ func syntaxOf(t testing.TB, name string) toolparsers.Syntax {
 	return formatOf(t, name).Syntax(toolparsers.Turn{})
 }
 
-var controlShape = regexp.MustCompile(`<[|｜][^<>]+[|｜]>|</?(?:think|tool_call)>|<\|tool_call>|<tool_call\|>|\[[A-Z_]+\]`)
+var controlShape = regexp.MustCompile(`<[|｜][^<>]+[|｜]>|</｜DSML｜\w+>|</?(?:think|tool_call)>|<\|tool_call>|<tool_call\|>|\[[A-Z_]+\]`)
 
 // vocabularyFor returns a vocabulary with a syntax's markers as control tokens.
 func vocabularyFor(s toolparsers.Syntax) *grammartest.Vocabulary {
@@ -44,15 +46,21 @@ func vocabularyFor(s toolparsers.Syntax) *grammartest.Vocabulary {
 }
 
 type parsed struct {
-	content string
-	calls   []toolparsers.Call
-	ended   int
+	content, reasoning string
+	calls              []toolparsers.Call
+	ended              int
 }
 
-func parse(format toolparsers.Format, turn toolparsers.Turn, text string) (p parsed) {
+func parse(format toolparsers.Format, turn toolparsers.Turn, pieces ...string) (p parsed) {
 	parser := format.NewParser(turn)
-	for _, delta := range append(slices.Clone(parser.Feed(text)), parser.Flush(true)...) {
+	var deltas []toolparsers.Delta
+	for _, piece := range pieces {
+		deltas = append(deltas, parser.Feed(piece)...)
+	}
+	for _, delta := range append(deltas, parser.Flush(true)...) {
 		switch delta.Kind {
+		case toolparsers.Reasoning:
+			p.reasoning += delta.Text
 		case toolparsers.Content:
 			p.content += delta.Text
 		case toolparsers.CallStart:
@@ -109,7 +117,7 @@ func randomSpec(r *rand.Rand, s toolparsers.Syntax) (spec Spec, opening string) 
 	}
 	if s.InReasoning {
 		opening = "Hm." + s.ReasoningClose
-	} else if r.IntN(3) == 0 {
+	} else if r.IntN(3) == 0 && s.ReasoningClose != "" {
 		opening = s.ReasoningOpen + "Hm." + s.ReasoningClose
 	}
 	switch r.IntN(8) {
@@ -118,7 +126,7 @@ func randomSpec(r *rand.Rand, s toolparsers.Syntax) (spec Spec, opening string) 
 	case 1:
 		spec.Choice, spec.Schema = None, grammartest.Schema(r)
 	case 2, 3:
-		if triggers := triggersOf(s.Openers); s.Headers == nil {
+		if triggers := triggersOf(s.Openers); s.Headers == nil && triggers != nil {
 			opening += triggers[r.IntN(len(triggers))]
 		}
 	case 4:
@@ -129,6 +137,36 @@ func randomSpec(r *rand.Rand, s toolparsers.Syntax) (spec Spec, opening string) 
 	return spec, opening
 }
 
+// learnedTemplates are one of each kind of makers' templates whose format is learned.
+var learnedTemplates = []string{
+	"Apertus-8B-Instruct", "ByteDance-Seed-OSS", "CohereForAI-c4ai-command-r-plus-tool_use", "GigaChat3-10B-A1.8B",
+	"deepseek-ai-DeepSeek-V4", "fireworks-ai-llama-3-firefunction-v2", "meetkai-functionary-medium-v3.1", "meetkai-functionary-medium-v3.2",
+	"newer/IFM-K2-Horizon", "newer/Kimi-K3", "newer/MiniMax-M3", "newer/upstage-Solar-Open-100B", "GLM-4.6",
+}
+
+func learnShared(t *testing.T, name string) toolparsers.Format {
+	const folder = "../../../../shared/templates/"
+	if _, err := os.Stat(folder); err != nil {
+		t.Skipf("the model makers' templates are not at %s", folder)
+	}
+	source, err := os.ReadFile(folder + name + ".jinja")
+	if err != nil {
+		t.Fatal(err)
+	}
+	format, _ := learn(t, string(source), "<|end_of_msg|>", "<|calls|>", "<|eom_id|>")
+	return format
+}
+
+func learn(t *testing.T, source string, endTokens ...string) (toolparsers.Format, toolparsers.Model) {
+	template, err := prompt.Compile(source, "<s>", "</s>")
+	if err != nil {
+		t.Fatalf("%v in %s", err, source)
+	}
+	model := template.Model(nil)
+	model.EndTokens = endTokens
+	return toolparsers.Detect(model), model
+}
+
 func forEachFormat(t *testing.T, test func(*testing.T, toolparsers.Format)) {
 	variants := [][]string{{"mistral", "[ARGS]"}, {"mistral", "[ARGS]", "[CALL_ID]"}, {"pythonic", "<|tool_call_start|>"}}
 	for _, name := range toolparsers.Names() {
@@ -136,6 +174,9 @@ func forEachFormat(t *testing.T, test func(*testing.T, toolparsers.Format)) {
 	}
 	for _, variant := range variants {
 		t.Run(strings.Join(variant, "+"), func(t *testing.T) { test(t, formatOf(t, variant[0], variant[1:]...)) })
+	}
+	for _, name := range learnedTemplates {
+		t.Run(name, func(t *testing.T) { test(t, learnShared(t, name)) })
 	}
 }
 
@@ -155,9 +196,10 @@ func TestWalksParseBackInEveryFormat(t *testing.T) {
 
 func walkOnce(t *testing.T, format toolparsers.Format, r *rand.Rand) (calls int) {
 	t.Helper()
-	turn := toolparsers.Turn{Prompt: []string{"", "<think>"}[r.IntN(2)]}
+	turn := toolparsers.Turn{Prompt: []string{"", format.Syntax(toolparsers.Turn{}).ReasoningOpen}[r.IntN(2)]}
 	spec, opening := randomSpec(r, format.Syntax(turn))
 	turn.Tools, turn.Structured = spec.Tools, spec.Schema != nil
+	spec.Syntax = format.Syntax(turn)
 	vocab := vocabularyFor(spec.Syntax)
 	constraint, err := NewCompiler(vocab).Compile(spec)
 	if err != nil {
@@ -177,7 +219,7 @@ func walkOnce(t *testing.T, format toolparsers.Format, r *rand.Rand) (calls int)
 	p := parse(format, turn, opening+text)
 	err = errors.Join(err, judge(spec, p))
 	if err != nil {
-		t.Fatalf("after the prompt %q, wrote %q: %v", turn.Prompt, opening+text, err)
+		t.Fatalf("%v\nafter the prompt %q, wrote %q", err, turn.Prompt, opening+text)
 	}
 	return len(p.calls)
 }

@@ -29,7 +29,8 @@ type speaker struct {
 
 func newSpeaker(t *testing.T, format toolparsers.Format, turn toolparsers.Turn, spec Spec) *speaker {
 	t.Helper()
-	turn.Tools, turn.Structured, spec.Syntax = spec.Tools, spec.Schema != nil, format.Syntax(turn)
+	turn.Tools, turn.Structured = spec.Tools, spec.Schema != nil
+	spec.Syntax = format.Syntax(turn)
 	s := &speaker{Rand: rand.New(rand.NewPCG(1, 2)), format: format, turn: turn, spec: spec, vocab: vocabularyFor(spec.Syntax)}
 	var err error
 	s.rules, err = NewCompiler(s.vocab).Compile(spec)
@@ -84,12 +85,12 @@ func (s *speaker) say(t *testing.T, meant string, insist bool) (said string, p p
 
 func (s *speaker) pick(texts ...string) string { return texts[s.IntN(len(texts))] }
 
-var anyPlaceholderOf = regexp.MustCompile(`\{(?:name|arguments|index|id|word|any|_|\?[^{}]+)\}`)
+var anyPlaceholderOf = regexp.MustCompile(`\{(?:name|arguments|index|id|label|word|any|_|\?[^{}]+)\}`)
 
 // spell fills in a pattern at random.
 func (s *speaker) spell(pattern, name, arguments string, spaces ...string) string {
 	return anyPlaceholderOf.ReplaceAllStringFunc(pattern, func(p string) string {
-		fixed := map[string]string{"{name}": name, "{word}": "other", "{arguments}": arguments, "{index}": "0", "{id}": "a1B2c3D4e", "{any}": `"n":10},"name":`}
+		fixed := map[string]string{"{name}": name, "{word}": "other", "{arguments}": arguments, "{index}": "0", "{id}": "a1B2c3D4e", "{label}": "a1B2c3D4e5", "{any}": `"n":10},"name":`}
 		if text, ok := fixed[p]; ok {
 			return text
 		} else if p == "{_}" {
@@ -102,9 +103,14 @@ func (s *speaker) spell(pattern, name, arguments string, spaces ...string) strin
 // spellCall writes a call with the argument n in a spelling.
 func (s *speaker) spellCall(spelling toolparsers.Spelling, pattern, name, n string, spaces ...string) string {
 	tags := spelling.Tags
+	for _, q := range spelling.Quotings {
+		if slices.Contains(q.Types, "integer") {
+			tags.AfterKey, tags.AfterValue = q.AfterKey, q.AfterValue
+		}
+	}
 	arguments := map[toolparsers.Values]string{
 		toolparsers.JSONValues: `{"n": ` + n + `}`, toolparsers.PythonValues: "n=" + n, toolparsers.GemmaValues: "{n:" + n + "}",
-		toolparsers.TaggedValues: tags.BeforeKey + "n" + tags.AfterKey + n + tags.AfterValue,
+		toolparsers.TaggedValues: s.spell(tags.BeforeKey+"n"+tags.AfterKey, "", "", "") + n + strings.ReplaceAll(tags.AfterValue, "{key}", "n"),
 	}[spelling.Values]
 	return s.spell(spelling.Open+pattern+spelling.Close, name, arguments, spaces...)
 }
@@ -116,7 +122,7 @@ func (s *speaker) randomPiece() string {
 	spelling := spellings[s.IntN(len(spellings))]
 	switch s.IntN(8) {
 	case 0:
-		return s.pick(append([]string{"So: ", s.pick(triggersOf(syntax.Openers)...), ",", "; ", "<think>", "</think>", syntax.ReasoningOpen, syntax.ReasoningClose, syntax.AnswerOpen}, spaces...)...)
+		return s.pick(append([]string{"So: ", s.pick(append(triggersOf(syntax.Openers), "x")...), ",", "; ", "<think>", "</think>", syntax.ReasoningOpen, syntax.ReasoningClose, syntax.AnswerOpen}, spaces...)...)
 	case 1:
 		spelling.Open = s.pick(spelling.Separator, ", ", "")
 	case 2:

@@ -15,13 +15,13 @@ const (
 	anyPlaceholder       = "{any}"
 )
 
-var placeholder = regexp.MustCompile(`\{(?:name|index|id|word|any|\?[^{}]+)\}|(?:\{_\})+`)
+var placeholder = regexp.MustCompile(`\{(?:name|index|id|label|word|any|\?[^{}]+)\}|(?:\{_\})+`)
 
 // manner is a way to turn the patterns of toolparsers.Syntax into rules.
 type manner struct {
 	literal func(string) grammar.Rule
 	space   grammar.Rule
-	name    grammar.Rule // only for openers
+	name    grammar.Rule // for openers, and for a call that repeats its name
 }
 
 var (
@@ -63,6 +63,8 @@ func (m manner) placeholder(text string) grammar.Rule {
 		return grammar.Digits()
 	case "{id}":
 		return grammar.CallID()
+	case "{label}":
+		return grammar.Label()
 	case "{word}":
 		return grammar.Sequence(wordByte, grammar.Repeat(wordByte))
 	case anyPlaceholder:
@@ -104,27 +106,6 @@ func triggersOf(openers []string) (triggers []string) {
 	return triggers
 }
 
-// notation is a way to write arguments.
-type notation struct {
-	values toolparsers.Values
-	tags   toolparsers.Tags
-}
-
-func notationOf(s toolparsers.Spelling) notation { return notation{s.Values, s.Tags} }
-
-func (n notation) style() grammar.Style {
-	switch n.values {
-	case toolparsers.PythonValues:
-		return grammar.PythonArguments
-	case toolparsers.GemmaValues:
-		return grammar.GemmaArguments
-	case toolparsers.TaggedValues:
-		return grammar.TaggedArguments(offered.compile(n.tags.BeforeKey), offered.compile(n.tags.AfterKey), n.tags.AfterValue)
-	default:
-		return grammar.JSONArguments
-	}
-}
-
 // spellingsOf returns all of a syntax's spellings, the usual one first.
 func spellingsOf(s toolparsers.Syntax) []toolparsers.Spelling {
 	return slices.Concat([]toolparsers.Spelling{s.Spelling}, s.Others)
@@ -139,9 +120,12 @@ func proseMarkers(s toolparsers.Syntax) string {
 func markers(syntax toolparsers.Syntax) string {
 	texts := []string{proseMarkers(syntax)}
 	for _, s := range spellingsOf(syntax) {
-		texts = append(append(texts, s.Open, s.Separator, s.Close, s.Tags.BeforeKey, s.Tags.AfterKey, s.Tags.AfterValue), s.Call...)
+		texts = append(append(texts, s.Open, s.Separator, s.Close, s.Tags.BeforeKey, s.Tags.AfterKey, s.Tags.AfterValue, s.Tags.Separator), s.Call...)
+		for _, q := range s.Quotings {
+			texts = append(texts, q.AfterKey, q.AfterValue)
+		}
 		if s.Values == toolparsers.GemmaValues {
-			texts = append(texts, grammar.GemmaQuote)
+			texts = append(texts, quoteOf(s))
 		}
 	}
 	return strings.Join(texts, "\x00")

@@ -78,7 +78,11 @@ func (r *reply) whole() grammar.Rule {
 	case s.ReasoningOpen == "":
 		return body
 	}
-	return grammar.Choice(body, grammar.Sequence(grammar.Margin, grammar.Voluntary(s.ReasoningOpen), r.reasoning(body)))
+	options := []grammar.Rule{body, grammar.Sequence(grammar.Margin, grammar.Voluntary(strings.TrimSpace(s.ReasoningOpen)), r.reasoning(body))}
+	if !r.hasMessages() { // some models say with the closer alone that they will not reason
+		options = append(options, grammar.Sequence(grammar.Margin, grammar.Voluntary(s.ReasoningClose), body))
+	}
+	return grammar.Choice(options...)
 }
 
 // reasoning is free up to its closing marker. A call that ends the turn inside it counts as a call, so once

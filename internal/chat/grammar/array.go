@@ -18,24 +18,25 @@ var (
 
 // array keeps the number of items in count, as far as it matters.
 type array struct {
-	items    []Rule // by position, the last for all further ones; each takes the space after it
-	min, max int32
+	open, comma, close Rule
+	items              []Rule // by position, the last for all further ones; each takes the space after it
+	min, max           int32
 }
 
 func (a *array) step(x *stepper, f frame) {
 	if f.phase == unopened {
 		f.phase = opened
-		x.call(openBracket, f)
+		x.call(a.open, f)
 		return
 	}
 	if f.phase != afterComma && f.count >= a.min {
-		x.enter(closeBracket, f.up)
+		x.enter(a.close, f.up)
 	}
 	switch {
 	case f.count >= a.max:
 	case f.phase == afterMember:
 		f.phase = afterComma
-		x.call(comma, f)
+		x.call(a.comma, f)
 	default:
 		last := int32(len(a.items) - 1)
 		item := a.items[min(f.count, last)]

@@ -15,8 +15,8 @@ const (
 type layout struct {
 	open, comma, close Rule
 	keys               []keyQuoting
-	bareKeys           func() *dfa // what an undeclared key may be, if keys have no quotes
-	value              func(*node) Rule
+	bareKeys           func() *dfa                    // what an undeclared key may be, if keys have no quotes
+	value              func(n *node, key string) Rule // the key is empty if it is not declared
 }
 
 type keyQuoting struct {

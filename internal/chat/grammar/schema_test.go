@@ -3,7 +3,9 @@ package grammar
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -75,8 +77,8 @@ func TestStyles(t *testing.T) {
 		"json": {JSONArguments, `{"s":""}`, `5`},
 		"python": {PythonArguments, `s='a"\'\x41\U0001F600', b=True | o={'k': [None, "x"]}, s = "a` + "\n" + `b" | s="""a"b"""`,
 			`b=True | s='a', s='a' | s='\ud800' | s='\U00110000' | s="""a"""" | s="a",`},
-		"gemma": {GemmaArguments, `{b:false,o:{k:[<|"|>\<|"|>]},s:<|"|>"a"` + "\n" + `<|"|>}`, `{s:"a"} | {s:<|"|>a<|"|>b<|"|>} | {"s":<|"|><|"|>}`},
-		"tagged": {TaggedArguments(Literal("<"), Literal(">"), "\n</p>"), "<s> \"a\\\n\n</p><b>True\n</p><o>{\"k\": [true]}\n</p> | <x>1.5x\n</p><s>\n</p><b>false\n</p>",
+		"gemma": {GemmaArguments(`<|"|>`), `{b:false,o:{k:[<|"|>\<|"|>]},s:<|"|>"a"` + "\n" + `<|"|>}`, `{s:"a"} | {s:<|"|>a<|"|>b<|"|>} | {"s":<|"|><|"|>}`},
+		"tagged": {plainTags("\n</p>"), "<s> \"a\\\n\n</p><b>True\n</p><o>{\"k\": [true]}\n</p> | <x>1.5x\n</p><s>\n</p><b>false\n</p>",
 			"<s>a</p>b\n</p> | <s>\xff\n</p> | <s>\n</p><b>yes\n</p> | <s>\n</p><x>1.5\n</p>"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -169,7 +171,7 @@ func FuzzCompile(f *testing.F) {
 		f.Add(string(grammartest.Schema(rand.New(rand.NewPCG(seed, 4)))), seed)
 	}
 	f.Fuzz(func(t *testing.T, schema string, seed uint64) {
-		for _, style := range []Style{PythonArguments, GemmaArguments, TaggedArguments(Literal("<"), Literal(">"), "</>")} {
+		for _, style := range []Style{PythonArguments, GemmaArguments(`<|"|>`), plainTags("</>")} {
 			if rule, err := NewCompiler().Compile([]byte(schema), Lenient, style); err == nil {
 				small.Offered(NewMachine(rule, smallIndex, "").Start())
 			}
@@ -190,4 +192,9 @@ func FuzzCompile(f *testing.F) {
 			t.Fatalf("wrote %q: %v", text, err)
 		}
 	})
+}
+
+func plainTags(afterValue string) Style {
+	all := Quoting{Types: slices.Collect(maps.Keys(typeNames)), AfterKey: Literal(">"), AfterValue: afterValue}
+	return TaggedArguments(Tags{BeforeKey: Literal("<"), Separator: nothing, Quotings: []Quoting{all}})
 }

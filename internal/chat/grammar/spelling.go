@@ -18,7 +18,7 @@ const (
 // spelling is a way to write a string's characters as bytes.
 type spelling struct {
 	escapes escapes
-	ban     string // ASCII that would end the string, if anything would
+	ban     string // what would end the string, if anything would
 }
 
 // character is what the bytes of one character have shown so far.

@@ -12,26 +12,23 @@ const (
 
 // Style is a way to write values. All but JSON write a call's arguments, and so demand an object.
 type Style struct {
-	notation            notation
-	beforeKey, afterKey Rule
-	afterValue          string
+	notation notation
+	tags     Tags
+	quote    string
 }
-
-// GemmaQuote encloses the strings of GemmaArguments.
-const GemmaQuote = `<|"|>`
 
 // The styles that need no parameter.
 var (
 	JSON            = Style{notation: jsonValue}
 	JSONArguments   = Style{notation: jsonArguments}
 	PythonArguments = Style{notation: pythonArguments} // key=literal, key=literal
-	GemmaArguments  = Style{notation: gemmaArguments}  // {key:value,key:value}
 )
 
+// GemmaArguments writes {key:value,key:value}, with strings between two quotes. Only " and ' allow escapes.
+func GemmaArguments(quote string) Style { return Style{notation: gemmaArguments, quote: quote} }
+
 // TaggedArguments writes each argument between tags: a string raw, and any other value as JSON.
-func TaggedArguments(beforeKey, afterKey Rule, afterValue string) Style {
-	return Style{taggedArguments, beforeKey, afterKey, afterValue}
-}
+func TaggedArguments(tags Tags) Style { return Style{notation: taggedArguments, tags: tags} }
 
 var (
 	nothing    = Sequence()
@@ -42,7 +39,6 @@ var (
 	jsonQuotes   = []quoting{{`"`, `"`, spelling{jsonEscapes, `"`}}}
 	pythonQuotes = []quoting{{`"`, `"`, spelling{pythonEscapes, `"`}}, {`'`, `'`, spelling{pythonEscapes, `'`}}}
 	tripleQuotes = []quoting{{`"""`, `"""`, spelling{pythonEscapes, `"""`}}, {`'''`, `'''`, spelling{pythonEscapes, `'''`}}}
-	gemmaQuotes  = []quoting{{GemmaQuote, GemmaQuote, spelling{ban: GemmaQuote}}}
 
 	jsonKeywords   = map[string]types{"null": nullType, "true": trueType, "false": falseType}
 	pythonKeywords = map[string]types{
@@ -65,17 +61,21 @@ type builder struct {
 	braces     *layout
 	values     map[*node]Rule
 	shapes     map[*shape][]Rule
+	tagged     map[taggedValue]Rule
 }
 
 func newBuilder(c *Compiler, style Style) *builder {
 	b := &builder{
 		Compiler: c, style: style, quotes: jsonQuotes, keywords: jsonKeywords,
-		values: map[*node]Rule{}, shapes: map[*shape][]Rule{},
+		values: map[*node]Rule{}, shapes: map[*shape][]Rule{}, tagged: map[taggedValue]Rule{},
 	}
-	b.braces = &layout{open: openBrace, comma: comma, close: closeBrace, value: b.spacedValue}
+	b.braces = &layout{open: openBrace, comma: comma, close: closeBrace, value: b.memberValue}
 	switch style.notation {
 	case gemmaArguments:
-		b.quotes = gemmaQuotes
+		b.quotes = []quoting{{style.quote, style.quote, spelling{ban: style.quote}}}
+		if style.quote == `"` || style.quote == "'" {
+			b.quotes[0].escapes = pythonEscapes
+		}
 		b.braces.keys = []keyQuoting{{open: nothing, close: Words(map[string]Rule{":": Space})}}
 		b.braces.bareKeys = gemmaKeys
 		return b
@@ -94,11 +94,10 @@ func (b *builder) root(n *node) Rule {
 	var top *layout
 	switch b.style.notation {
 	case pythonArguments:
-		top = &layout{open: Space, comma: comma, close: nothing, bareKeys: pythonKeys, value: b.spacedValue}
+		top = &layout{open: Space, comma: comma, close: nothing, bareKeys: pythonKeys, value: b.memberValue}
 		top.keys = []keyQuoting{{open: nothing, close: Sequence(Space, Literal("="), Space)}}
 	case taggedArguments:
-		top = &layout{open: nothing, comma: nothing, close: nothing, bareKeys: taggedKeys, value: b.taggedValue}
-		top.keys = []keyQuoting{{open: b.style.beforeKey, close: b.style.afterKey}}
+		top = b.taggedLayout()
 	default:
 		return b.value(n)
 	}
@@ -139,10 +138,12 @@ func (b *builder) value(n *node) Rule {
 
 func (b *builder) spacedValue(n *node) Rule { return Sequence(b.value(n), Space) }
 
-func keywords(s *shape, spellings map[string]types) []Rule {
+func (b *builder) memberValue(n *node, _ string) Rule { return b.spacedValue(n) }
+
+func keywords(of types, spellings map[string]types) []Rule {
 	allowed := map[string]Rule{}
 	for word, kind := range spellings {
-		if s.types&kind != 0 {
+		if of&kind != 0 {
 			allowed[word] = nil
 		}
 	}
@@ -159,12 +160,12 @@ func (b *builder) unquoted(s *shape) []Rule {
 	if known {
 		return rules
 	}
-	rules = keywords(s, b.keywords)
+	rules = keywords(s.types, b.keywords)
 	if s.types&integerType != 0 {
 		rules = append(rules, &text{language: s.numbers})
 	}
 	if s.hasArrays() {
-		a := &array{min: s.itemCount.min, max: s.mostItems()}
+		a := &array{open: openBracket, comma: comma, close: closeBracket, min: s.itemCount.min, max: s.mostItems()}
 		for _, item := range s.items {
 			a.items = append(a.items, b.spacedValue(item))
 		}
@@ -188,14 +189,14 @@ func (b *builder) object(s *shape, l *layout) *object {
 	}
 	closed := b.DeclaredKeysOnly && s.unlisted
 	if s.hasExtras() && !o.extraKeys.isEmpty() && !closed {
-		o.extra = l.value(s.extra)
+		o.extra = l.value(s.extra, "")
 	}
 	b.budget.spend(len(s.members) * (4 + len(s.members)/256))
 	o.values = make([]Rule, len(s.members))
 	for i, p := range s.members {
 		o.names = append(o.names, p.name)
 		if p.isPossible() {
-			o.values[i] = l.value(p.value)
+			o.values[i] = l.value(p.value, p.name)
 		}
 		if o.extraKeys.has(p.name) {
 			o.reserved = append(o.reserved, p.name)

@@ -98,6 +98,8 @@ type text struct {
 	language
 	spelling
 	closer Rule // nil for a text with no quotes
+	// followers are banned too, where a string ends only by what follows it. The frame's text holds the start of one.
+	followers []string
 }
 
 // quoting is a way to write a string.
@@ -107,7 +109,7 @@ type quoting struct {
 }
 
 func (q quoting) rule(l language) Rule {
-	return Words(map[string]Rule{q.open: &text{l, q.spelling, Literal(q.close)}})
+	return Words(map[string]Rule{q.open: &text{language: l, spelling: q.spelling, closer: Literal(q.close)}})
 }
 
 const maxNameLength = 128
@@ -124,11 +126,15 @@ func Name(except []string) Rule {
 // Digits matches a decimal number of up to nine digits.
 func Digits() Rule { return &text{language: language{anyIndex(), 0, unbounded}} }
 
+// Label matches up to 40 letters, digits, _ and -.
+func Label() Rule { return &text{language: language{anyLabel(), 0, 40}} }
+
 // CallID matches nine letters or digits.
 func CallID() Rule { return &text{language: language{anyCallID(), 0, unbounded}} }
 
 var (
 	anyName   = builtin(`\w[\w.-]*`)
+	anyLabel  = builtin(`[\w-]+`)
 	anyIndex  = builtin(`0|[1-9]\d{0,8}`)
 	anyCallID = builtin(`[A-Za-z0-9]{9}`)
 )
@@ -142,7 +148,11 @@ func (t *text) step(x *stepper, f frame) {
 			x.enter(t.closer, f.up)
 		}
 	}
-	if x.symbol >= 0 && f.pending == "" && t.ban != "" {
+	unescaped := x.symbol >= 0 && (f.pending == "" || f.pending[0] != '\\')
+	if unescaped && t.followers != nil && !t.avoidsFollowers(x, &f) {
+		return
+	}
+	if unescaped && t.ban != "" {
 		if f.mark > 0 || x.symbol == int(t.ban[0]) {
 			f.mark = int32(overlap(t.ban[:f.mark]+x.byteText(), t.ban))
 		}
@@ -160,6 +170,21 @@ func (t *text) step(x *stepper, f frame) {
 		f.length = t.longer(length)
 	}
 	x.emit(f)
+}
+
+func (t *text) avoidsFollowers(x *stepper, f *frame) bool {
+	tail := f.text + x.byteText()
+	f.text = ""
+	for _, follower := range t.followers {
+		n := overlap(tail, follower)
+		if n == len(follower) {
+			return false
+		}
+		if n > len(f.text) {
+			f.text = follower[:n]
+		}
+	}
+	return true
 }
 
 func (t *text) sketch(f frame) frame {

@@ -1,6 +1,7 @@
 package prompt
 
 import (
+	"slices"
 	"strings"
 
 	"verbatim/internal/conversation"
@@ -10,7 +11,7 @@ import (
 // most one system message, which is first, and no two user or assistant messages in a row. One more piece changes
 // only the last message, so an agent's next prompt begins with its last one.
 func joinPieces(pieces []conversation.Message) []conversation.Message {
-	var h history
+	var h history // the pieces of a reply join without a gap, as the model wrote them
 	for _, piece := range pieces {
 		switch piece.Role {
 		case "system":
@@ -31,6 +32,9 @@ type history struct {
 	turns []*turn
 	// waiting is system text that came between calls and their results, which nothing may part.
 	waiting []string
+	// answerGap stands between the pieces of an assistant's turn.
+	answerGap string
+	begun     bool // there is a turn that is not the system's
 }
 
 // turn holds a message's texts in pieces, since joining them one by one would take quadratic time.
@@ -49,9 +53,25 @@ func (h *history) last() *turn {
 // continued returns the last turn if it has this role, and otherwise a new one.
 func (h *history) continued(role string) *turn {
 	if h.last().Role != role {
-		h.turns = append(h.turns, &turn{Message: conversation.Message{Role: role}})
+		h.keep(conversation.Message{Role: role})
 	}
 	return h.last()
+}
+
+// keep adds a message as a turn of its own.
+func (h *history) keep(m conversation.Message) {
+	t := &turn{Message: m}
+	t.Calls = slices.Clip(m.Calls)
+	t.add(m.Content)
+	t.reason(m.Reasoning)
+	h.turns = append(h.turns, t)
+	h.begun = h.begun || m.Role != "system"
+}
+
+func (t *turn) reason(text string) {
+	if text != "" {
+		t.reasoning = append(t.reasoning, text)
+	}
 }
 
 func (t *turn) add(texts ...string) {
@@ -83,18 +103,18 @@ func (h *history) addUser(text string) {
 	h.waiting = nil
 }
 
-// addAssistant adds a piece of a reply. The pieces join without a gap, as the model wrote them.
+// addAssistant adds a piece of a reply.
 func (h *history) addAssistant(piece conversation.Message) {
 	h.stopWaiting()
 	t := h.continued("assistant")
 	t.add(piece.Content)
-	t.reasoning = append(t.reasoning, piece.Reasoning)
+	t.reason(piece.Reasoning)
 	t.Calls = append(t.Calls, piece.Calls...)
 }
 
 // addResult adds a tool's answer.
 func (h *history) addResult(piece conversation.Message) {
-	h.turns = append(h.turns, &turn{Message: conversation.Message{Role: "tool", CallID: piece.CallID, Name: piece.Name}})
+	h.keep(conversation.Message{Role: "tool", CallID: piece.CallID, Name: piece.Name})
 	h.last().add(append([]string{piece.Content}, h.waiting...)...)
 	h.waiting = nil
 }
@@ -113,11 +133,11 @@ func (h *history) messages() []conversation.Message {
 	for i, t := range h.turns {
 		gap := "\n\n"
 		if t.Role == "assistant" {
-			gap = ""
+			gap = h.answerGap
 		}
 		messages[i] = t.Message
 		messages[i].Content = strings.Join(t.content, gap)
-		messages[i].Reasoning = strings.Join(t.reasoning, "")
+		messages[i].Reasoning = strings.Join(t.reasoning, gap)
 	}
 	return messages
 }

@@ -3,7 +3,9 @@ package prompt
 import (
 	"errors"
 	"strings"
+	"sync"
 
+	"verbatim/internal/conversation"
 	"verbatim/tokenizer"
 	"verbatim/tokenizer/vocab"
 	"verbatim/toolparsers"
@@ -19,12 +21,48 @@ type Prompt struct {
 	disguise  disguise
 }
 
+// Dialogue is a template and the format in which a model answers its prompts. It is safe for concurrent use.
+type Dialogue struct {
+	Template *Template
+	Format   toolparsers.Format
+	// ThoughtEnd is the line break, if any, that the template puts before the marker that closes reasoning.
+	ThoughtEnd string
+	steps      sync.Map // whether the template takes each step that has come up
+}
+
+// Dialogue finds the format, by choose, within the limits of probes.
+func (t *Template) Dialogue(choose func() (toolparsers.Format, error)) (d *Dialogue, err error) {
+	d = &Dialogue{Template: t}
+	t.probe(func() {
+		d.Format, err = choose()
+		if err == nil {
+			d.findThoughtEnd()
+		}
+	})
+	return d, err
+}
+
+// render fits a conversation to the template where that would refuse it or drop a part.
+func (d *Dialogue) render(c conversation.Conversation, options Options) (string, error) {
+	text, err := d.Template.Render(d.Format.Prepare(reorder(c, d.takes)), options)
+	if err == nil || errors.Is(err, errTooCostly) {
+		return text, err
+	}
+	// The template may have a rule about more than two messages.
+	strictly := func(s step) bool { return isOrdinary(s) && d.takes(s) }
+	if text, again := d.Template.Render(d.Format.Prepare(reorder(c, strictly)), options); again == nil {
+		return text, nil
+	}
+	return "", err
+}
+
 // Build does the part of fitting that depends on the model, and renders the result: the client's control tokens
-// are disguised, format rewrites the conversation for the template, and a prefill follows what that writes.
-func (t *Template) Build(vocabulary *vocab.Vocabulary, format toolparsers.Format, arranged Arranged, options Options) (*Prompt, error) {
+// are disguised, the messages take an order and a form that the template has, and a prefill follows what that writes.
+func (d *Dialogue) Build(vocabulary *vocab.Vocabulary, arranged Arranged, options Options) (*Prompt, error) {
+	format := d.Format
 	disguise := newDisguise(vocabulary)
 	options.Variables = disguise.fields(options.Variables)
-	text, err := t.Render(format.Prepare(disguise.conversation(arranged.Conversation)), options)
+	text, err := d.render(disguise.conversation(arranged.Conversation), options)
 	if err != nil {
 		return nil, errors.New(disguise.reveal(err.Error()))
 	}
@@ -44,6 +82,17 @@ func answerOpening(syntax toolparsers.Syntax) string {
 		return syntax.ReasoningClose + opening
 	}
 	return opening
+}
+
+// findThoughtEnd sets ThoughtEnd.
+func (d *Dialogue) findThoughtEnd() {
+	messages := sample(userTurn, answerTurn)
+	messages[1].Reasoning = "probe_thought"
+	text, _ := d.Template.Model(nil).RenderThinking(d.Format.Prepare(conversation.Conversation{Messages: messages}))
+	_, after, _ := strings.Cut(text, messages[1].Reasoning)
+	if strings.HasPrefix(after, "\n") {
+		d.ThoughtEnd = "\n"
+	}
 }
 
 // Text returns the prompt as Hugging Face transformers would render it.

@@ -46,7 +46,7 @@ func build(t *testing.T, source string, addBOS bool, c toolparsers.Conversation,
 		t.Fatal(err)
 	}
 	vocabulary := byteVocabulary(addBOS)
-	built, err := template.Build(vocabulary, unchanged{}, Arranged{Conversation: c}, options)
+	built, err := (&Dialogue{Template: template, Format: unchanged{}}).Build(vocabulary, Arranged{Conversation: c}, options)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,10 +1,12 @@
 // Package prompt turns a conversation into prompt tokens through the model's Jinja chat template. It alone fits a
-// conversation to a template, for every dialect: first Arrange, and then Template.Build.
+// conversation to a template, for every dialect: first Arrange, and then Dialogue.Build.
 package prompt
 
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
+	"sync/atomic"
 	"time"
 
 	"github.com/ardanlabs/jinja"
@@ -19,24 +21,64 @@ const ChatML = "{% for message in messages %}<|im_start|>{{ message.role }}\n{{ 
 // Template is a compiled chat template. It is safe for concurrent use.
 type Template struct {
 	compiled *jinja.Template
+	source   string
 	bos, eos string
+	shape    shape
+	controls controls
+	// probesEnd is set while the template is probed: it is when the time for that is up.
+	probesEnd atomic.Pointer[time.Time]
 }
+
+// maxSource is over fifty times the size of the largest real template.
+const maxSource = 4 << 20
 
 // Options adjust one rendering.
 type Options struct {
-	// Variables are set for the template, as JSON. They cannot replace messages or tools.
-	Variables map[string]json.RawMessage
+	// Variables are set for the template. They cannot replace messages or tools.
+	Variables Variables
 	// Structured tells that the answer is held to a schema.
 	Structured bool
 }
 
-// Compile parses a template, which will see bos and eos as bos_token and eos_token.
+// Compile parses a template, which will see bos and eos as bos_token and eos_token, and finds out how it wants
+// its messages and how it is told to think.
 func Compile(source, bos, eos string) (*Template, error) {
-	compiled, err := jinja.Compile(watched(source))
+	if len(source) > maxSource {
+		return nil, fmt.Errorf("its %d bytes are more than the limit of %d", len(source), maxSource)
+	}
+	if _, err := jinja.Compile(source); err != nil { // first, since tags that never end make watched slow
+		return nil, err
+	}
+	text, tags := watched(source)
+	compiled, err := jinja.Compile(text)
 	if err != nil {
 		return nil, err
 	}
-	return &Template{compiled: compiled, bos: bos, eos: eos}, nil
+	t := &Template{compiled: compiled, source: source, bos: bos, eos: eos}
+	t.probe(func() {
+		t.findShape()
+		t.findControls(tags)
+	})
+	return t, nil
+}
+
+// probe runs work under the limits of probes. Nothing else may use the template meanwhile.
+func (t *Template) probe(work func()) {
+	t.probesEnd.Store(new(time.Now().Add(maxProbeTime)))
+	defer t.probesEnd.Store(nil)
+	work()
+}
+
+// Model returns what toolparsers can learn from the template, with the server's default variables.
+func (t *Template) Model(defaults Variables) toolparsers.Model {
+	// Requests may turn thinking on, so what the template can show must not depend on the default.
+	usual := maps.Clone(defaults)
+	maps.DeleteFunc(usual, func(name string, _ json.RawMessage) bool { return controlName.MatchString(" " + name) })
+	thinking, _ := t.Variables(usual, Thinking{On: new(true)}, nil)
+	with := func(variables Variables) func(toolparsers.Conversation) (string, error) {
+		return func(c toolparsers.Conversation) (string, error) { return t.Render(c, Options{Variables: variables}) }
+	}
+	return toolparsers.Model{Template: t.source, Render: with(usual), RenderThinking: with(thinking)}
 }
 
 // Render renders a conversation and the generation prompt. An error carries the template's own words.
@@ -46,7 +88,7 @@ func (t *Template) Render(conversation toolparsers.Conversation, options Options
 	for name, raw := range options.Variables {
 		variables[name] = values.fromJSON(raw)
 	}
-	variables["messages"] = values.messages(conversation.Messages)
+	variables["messages"] = listOf(conversation.Messages, func(m toolparsers.Message) jinja.Value { return values.message(t.shape.apply(m)) })
 	delete(variables, "tools")
 	if len(conversation.Tools) > 0 {
 		variables["tools"] = values.tools(conversation.Tools)
@@ -71,6 +113,15 @@ func (t *Template) execute(variables map[string]jinja.Value) (text string, err e
 			variables[name] = value
 		}
 	}
-	variables[watchdogName] = newWatchdog(time.Now().Add(maxRenderTime))
+	deadline := time.Now().Add(maxRenderTime)
+	probesEnd := t.probesEnd.Load()
+	if probesEnd != nil {
+		deadline = *probesEnd
+	}
+	if time.Now().After(deadline) {
+		return "", errTooCostly
+	}
+	variables[watchdogName] = newWatchdog(deadline, probesEnd != nil)
+	variables["range"] = boundedRange
 	return t.compiled.RenderValues(variables)
 }

@@ -133,11 +133,12 @@ func TestRecursionOverTheDeepestJSONIsAllowed(t *testing.T) {
 }
 
 func TestTheWatchdogEndsALongRendering(t *testing.T) {
-	template, err := jinja.Compile(watched("{% for i in range(1000) %}.{% endfor %}"))
+	source, _ := watched("{% for i in range(1000) %}.{% endfor %}")
+	template, err := jinja.Compile(source)
 	if err != nil {
 		t.Fatal(err)
 	}
-	_, err = template.RenderValues(map[string]jinja.Value{watchdogName: newWatchdog(time.Time{})})
+	_, err = template.RenderValues(map[string]jinja.Value{watchdogName: newWatchdog(time.Time{}, false)})
 	if err == nil || !strings.Contains(err.Error(), "too long") {
 		t.Errorf("got %v", err)
 	}

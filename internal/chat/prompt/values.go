@@ -23,10 +23,6 @@ type converter struct {
 	standIns []string
 }
 
-func (c *converter) messages(messages []toolparsers.Message) jinja.Value {
-	return listOf(messages, c.message)
-}
-
 func (c *converter) tools(tools []toolparsers.Tool) jinja.Value {
 	return listOf(tools, func(tool toolparsers.Tool) jinja.Value { return c.fromJSON(tool.Definition) })
 }

@@ -6,6 +6,7 @@ import (
 
 	"verbatim/internal/chat"
 	"verbatim/internal/gguf"
+	"verbatim/models"
 	"verbatim/tokenizer/vocab"
 )
 
@@ -17,24 +18,28 @@ func (e *Entry) Features() (chat.Features, error) {
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.features != nil {
-		return *e.features, nil
+	if e.features == nil {
+		service, err := e.WithoutEngine(header.Info)
+		if err != nil {
+			return chat.Features{}, err
+		}
+		e.features = new(service.Features())
 	}
-	settings, err := e.Settings.Service(header.Info)
+	return *e.features, nil
+}
+
+// WithoutEngine returns a service that knows the model's template and special tokens, but cannot run it.
+func (e *Entry) WithoutEngine(info *models.Info) (*chat.Service, error) {
+	settings, err := e.Settings.Service(info)
 	if err != nil {
-		return chat.Features{}, err
+		return nil, err
 	}
-	file, err := gguf.Read(header.Info.Files[0])
+	file, err := gguf.Read(info.Files[0])
 	if err != nil {
-		return chat.Features{}, err
+		return nil, err
 	}
 	settings.Vocabulary = specialTokens(file.Metadata)
-	service, err := chat.New(settings)
-	if err != nil {
-		return chat.Features{}, err
-	}
-	e.features = new(service.Features())
-	return *e.features, nil
+	return chat.New(settings)
 }
 
 // fillPrefixes are the spellings by which the engine finds a model's first fill-in-the-middle token.
@@ -59,6 +64,11 @@ func specialTokens(meta gguf.Metadata) *vocab.Vocabulary {
 	for token, kind := range meta["tokenizer.ggml.token_type"].EachInt {
 		if token < len(pieces) && (kind == gguf.TokenControl || kind == gguf.TokenUserDefined) {
 			source.Traits[token] = vocab.Control
+		}
+	}
+	for _, end := range []vocab.Token{role("eos"), role("eot"), role("eom")} {
+		if end != vocab.None {
+			source.Traits[end] |= vocab.End
 		}
 	}
 	return vocab.New(source)
