@@ -27,6 +27,7 @@ type plan struct {
 	textApart       bool // it would be dropped, and gets a message of its own
 	textInResult    bool // or, where the template refuses that, goes before their first result
 	shortIDs        bool // the template refuses ids that are not nine characters long
+	uniqueIDs       bool // it drops a result whose id an earlier one had
 
 	// Results.
 	rewriteResults bool
@@ -127,6 +128,10 @@ func (f *format) planCalls(p *probe) {
 	} else if p.showsCalls() {
 		f.plan.oneCall = !containsAll(f.try(p, sampleRound("", "1", "2")...), sampleValue+"1", sampleValue+"2")
 		f.plan.shortIDs = f.try(p, sampleRound("", "1_of_a_client")...) == ""
+		again := sampleRound("", "1")
+		again[1].Content = sampleText
+		repeated := f.try(p, append(sampleRound("", "1"), again...)...)
+		f.plan.uniqueIDs = strings.Contains(repeated, sampleResult) && !strings.Contains(repeated, sampleText)
 		broken := sampleRound("", "1")
 		broken[0].Calls[0].Arguments = `{"probe_key": "` + sampleValue
 		f.plan.wrapBroken = !strings.Contains(f.try(p, broken...), sampleValue)

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -14,6 +15,9 @@ func (f *format) Prepare(c Conversation) Conversation {
 	}
 	if f.family.rewrite != nil {
 		messages = f.family.rewrite(messages)
+	}
+	if f.plan.uniqueIDs {
+		makeIDsUnique(messages)
 	}
 	if f.plan.shortIDs {
 		messages = withMistralIDs(messages)
@@ -58,6 +62,26 @@ func (f *format) repairArguments(calls []Call) []Call {
 	return calls
 }
 
+// makeIDsUnique numbers each use of an id after the first, in place. The nth result of an id answers its nth call.
+func makeIDsUnique(messages []Message) {
+	calls, results := map[string]int{}, map[string]int{}
+	numbered := func(id string, uses map[string]int) string {
+		uses[id]++
+		if uses[id] == 1 {
+			return id
+		}
+		return id + "_" + strconv.Itoa(uses[id])
+	}
+	for i, m := range messages {
+		for j, call := range m.Calls {
+			m.Calls[j].ID = numbered(call.ID, calls)
+		}
+		if m.Role == "tool" {
+			messages[i].CallID = numbered(m.CallID, results)
+		}
+	}
+}
+
 // placeCalls puts a message's calls where the template shows them. Earlier is the number of calls before them.
 func (f *format) placeCalls(m Message, earlier int) Message {
 	if len(m.Calls) == 0 {
@@ -84,14 +108,16 @@ func (f *format) placeCalls(m Message, earlier int) Message {
 // moveTextFromCalls puts the text beside calls into a message before them, or else before the result that follows.
 func moveTextFromCalls(messages []Message, intoResult bool) (moved []Message) {
 	for i, m := range messages {
-		switch {
+		switch said := "(You said: " + m.Content + ")"; {
 		case len(m.Calls) == 0 || isBlank(m.Content):
 		case !intoResult:
 			moved = append(moved, Message{Role: m.Role, Name: m.Name, Content: m.Content})
 			m.Content = ""
 		case i+1 < len(messages):
-			messages[i+1].Content = paragraphs("(You said: "+m.Content+")", messages[i+1].Content)
+			messages[i+1].Content = paragraphs(said, messages[i+1].Content)
 			m.Content = ""
+		default:
+			return append(moved, m, Message{Role: "tool", CallID: m.Calls[0].ID, Name: m.Calls[0].Name, Content: said})
 		}
 		moved = append(moved, m)
 	}

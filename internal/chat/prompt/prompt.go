@@ -2,6 +2,7 @@ package prompt
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"sync"
 
@@ -44,7 +45,12 @@ func (t *Template) Dialogue(choose func() (toolparsers.Format, error)) (d *Dialo
 
 // render fits a conversation to the template where that would refuse it or drop a part.
 func (d *Dialogue) render(c conversation.Conversation, options Options) (string, error) {
-	text, err := d.Template.Render(d.Format.Prepare(reorder(c, d.takes)), options)
+	fitted := reorder(c, d.takes)
+	isSame := func(a, b conversation.Message) bool { return a.Role == b.Role && a.Content == b.Content }
+	if !slices.EqualFunc(fitted.Messages, c.Messages, isSame) && d.takesWhole(c) {
+		fitted = c // a step that is refused in one conversation may pass in another
+	}
+	text, err := d.Template.Render(d.Format.Prepare(fitted), options)
 	if err == nil || errors.Is(err, errTooCostly) {
 		return text, err
 	}

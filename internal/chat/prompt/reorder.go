@@ -110,7 +110,11 @@ func (r *reorderer) placeAssistant(m conversation.Message) {
 }
 
 func (r *reorderer) placeResult(m conversation.Message) {
-	if !r.absorbs && r.allows(resultTurn) {
+	to := resultTurn
+	if m.Name == "" {
+		to = orphanTurn
+	}
+	if !r.absorbs && r.allows(to) {
 		r.keep(m)
 		r.last().add(r.waiting...)
 		r.waiting = nil

@@ -2,9 +2,9 @@ package prompt
 
 import (
 	"encoding/json"
+	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 
 	"verbatim/internal/conversation"
 )
@@ -20,6 +20,7 @@ const (
 	answerTurn
 	callTurn
 	resultTurn
+	orphanTurn // a result that answers no call
 )
 
 // step is one message after another, in a conversation that may have tools and may have had a system message.
@@ -48,7 +49,7 @@ func (s step) turns() []kind {
 		return slices.Concat(before, leadUpTo[s.from])
 	case s.to == systemTurn && s.from == callTurn:
 		after = []kind{resultTurn, answerTurn, userTurn}
-	case s.to == systemTurn && (s.from == userTurn || s.from == resultTurn), s.to == resultTurn, s.to == userTurn:
+	case s.to == systemTurn && (s.from == userTurn || s.from == resultTurn), s.to == resultTurn, s.to == orphanTurn, s.to == userTurn:
 		after = []kind{answerTurn, userTurn}
 	case s.to == callTurn:
 		after = []kind{resultTurn, answerTurn, userTurn}
@@ -70,7 +71,7 @@ var sampleTools = []conversation.Tool{{
 func sample(turns ...kind) (messages []conversation.Message) {
 	var call conversation.Call
 	for i, turn := range turns {
-		m := conversation.Message{Content: "probe_" + strconv.Itoa(i) + "_text"}
+		m := conversation.Message{Content: sampleText(i)}
 		switch turn {
 		case systemTurn:
 			m.Role = "system"
@@ -107,10 +108,34 @@ func (d *Dialogue) takes(s step) bool {
 	if s.tools {
 		c.Tools = sampleTools
 	}
-	text, err := d.Template.Render(d.Format.Prepare(c), Options{})
-	takes := err == nil && !slices.ContainsFunc(c.Messages, func(m conversation.Message) bool { return !strings.Contains(text, m.Content) })
+	takes := d.takesWhole(c)
 	d.steps.Store(s, takes)
 	return takes
+}
+
+var sampleTexts = regexp.MustCompile(`probe_\d+_text`)
+
+func sampleText(index int) string { return "probe_" + strconv.Itoa(index) + "_text" }
+
+// takesWhole tells whether the template renders a conversation as it is, and loses no text. It renders samples in
+// place of the texts, which may be alike, and which the template may alter.
+func (d *Dialogue) takesWhole(c conversation.Conversation) bool {
+	c.Messages = slices.Clone(c.Messages)
+	unseen := map[string]bool{}
+	for i, m := range c.Messages {
+		if m.Content != "" {
+			c.Messages[i].Content = sampleText(i)
+			unseen[sampleText(i)] = true
+		}
+	}
+	if len(c.Tools) > 0 {
+		c.Tools = sampleTools
+	}
+	text, err := d.Template.Render(d.Format.Prepare(c), Options{})
+	for _, seen := range sampleTexts.FindAllString(text, -1) {
+		delete(unseen, seen)
+	}
+	return err == nil && len(unseen) == 0
 }
 
 // isOrdinary tells whether a step is one that the strictest template has.

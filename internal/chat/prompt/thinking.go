@@ -146,10 +146,9 @@ func (t *Template) tryEffort(name string) {
 			taken = append(taken, level)
 		}
 	}
-	if !matters {
-		return
+	if matters {
+		t.controls.efforts[name] = taken
 	}
-	t.controls.efforts[name] = taken
 	for _, none := range []string{"none", "no_think", "off", "disabled"} {
 		if t.controls.toggle == nil && t.names(none) && with(none) != "" && with(none) != with("high") {
 			t.controls.toggle = &toggle{name: name, off: strconv.Quote(none)}
