@@ -1,7 +1,7 @@
 # Verbatim for the CPU, on amd64 or arm64. It picks the best CPU variant at start.
 #
 #   docker build -t verbatim .
-#   docker run -p 127.0.0.1:8080:8080 -v models:/models verbatim --hf HuggingFaceTB/SmolLM2-360M-Instruct
+#   docker run -p 127.0.0.1:8080:8080 -v models:/models verbatim --hf ibm-granite/granite-4.0-350m
 #
 # --build-arg ADDED_ENGINE=cpu adds conda-forge's llama.cpp, for the newest models.
 

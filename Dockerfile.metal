@@ -5,7 +5,7 @@
 #
 #   CONTAINERS_MACHINE_PROVIDER=libkrun podman machine init --now --memory 8192
 #   podman build -f Dockerfile.metal -t verbatim:metal .
-#   podman run --device /dev/dri -p 127.0.0.1:8080:8080 -v models:/models verbatim:metal --hf HuggingFaceTB/SmolLM2-360M-Instruct
+#   podman run --device /dev/dri -p 127.0.0.1:8080:8080 -v models:/models verbatim:metal --hf ibm-granite/granite-4.0-350m
 #
 # --build-arg ADDED_ENGINE=vulkan adds conda-forge's llama.cpp, for the newest models.
 

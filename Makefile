@@ -52,7 +52,7 @@ $(error ENGINE must be bundled or system, not '$(ENGINE)')
 endif
 export GOFLAGS := $(strip $(GOFLAGS) -tags=$(TAGS))
 
-MODEL ?= HuggingFaceTB/SmolLM2-360M-Instruct
+MODEL ?= ibm-granite/granite-4.0-350m
 VERSION := $(shell git describe --tags --always --dirty 2>/dev/null || echo development)
 LINTER := .cache/tools/golangci-lint
 # go test, and then a line that says which tests were skipped.

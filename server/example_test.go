@@ -13,7 +13,7 @@ import (
 
 // A program that serves a model under /llm, beside routes of its own.
 func ExampleOpen() {
-	path, err := models.Fetch(context.Background(), "HuggingFaceTB/SmolLM2-360M-Instruct", os.Stderr)
+	path, err := models.Fetch(context.Background(), "ibm-granite/granite-4.0-350m", os.Stderr)
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -128,9 +128,9 @@ func (f *format) planCalls(p *probe) {
 	} else if p.showsCalls() {
 		f.plan.oneCall = !containsAll(f.try(p, sampleRound("", "1", "2")...), sampleValue+"1", sampleValue+"2")
 		f.plan.shortIDs = f.try(p, sampleRound("", "1_of_a_client")...) == ""
-		again := sampleRound("", "1")
+		again := sampleRound("", "2")
 		again[1].Content = sampleText
-		repeated := f.try(p, append(sampleRound("", "1"), again...)...)
+		repeated := f.try(p, append(sampleRound("", "1", "2"), again...)...)
 		f.plan.uniqueIDs = strings.Contains(repeated, sampleResult) && !strings.Contains(repeated, sampleText)
 		broken := sampleRound("", "1")
 		broken[0].Calls[0].Arguments = `{"probe_key": "` + sampleValue

@@ -41,7 +41,7 @@ spec:
         - name: verbatim
           image: verbatim:cuda # built from Dockerfile.cuda
           args:
-            - --hf=HuggingFaceTB/SmolLM2-360M-Instruct
+            - --hf=ibm-granite/granite-4.0-350m
             - --gpu-layers=all # a pod without its GPU fails instead of serving slowly
             - --cache-dir=/models/prompts
             - --drain-timeout=120s

@@ -62,7 +62,7 @@ func newSettings() *settings {
 
 func usage() string {
 	return "Verbatim serves local GGUF models through the OpenAI, Anthropic and Ollama APIs.\n\n" +
-		"  server --model path.gguf\n  server --hf HuggingFaceTB/SmolLM2-360M-Instruct\n  server --models-dir ~/.ollama\n\n" +
+		"  server --model path.gguf\n  server --hf ibm-granite/granite-4.0-350m\n  server --models-dir ~/.ollama\n\n" +
 		newSettings().flags().FlagUsagesWrapped(120) +
 		"\nEach flag is also an environment variable: --ctx-size is VERBATIM_CTX_SIZE. A flag wins over its variable.\n"
 }

@@ -2,6 +2,7 @@ package chat
 
 import (
 	"math"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -22,6 +23,9 @@ type thoughtBudget struct {
 	left     int
 	inside   bool // of reasoning
 	answered bool // something other than reasoning has come
+	// reopener is the opener once a thought has been cut short, if that is one token. It is refused, or a model
+	// might begin again for ever.
+	reopener []Token
 	parser   toolparsers.Parser
 	tail     string  // the end of the reply
 	forced   []Token // the rest of the closer, while that is being written
@@ -38,12 +42,17 @@ func (b *thoughtBudget) Allows(token Token) bool {
 	if len(b.forced) > 0 {
 		return token == b.forced[0]
 	}
-	return b.inner == nil || b.inner.Allows(token)
+	return !slices.Contains(b.reopener, token) && (b.inner == nil || b.inner.Allows(token))
 }
 
 func (b *thoughtBudget) Mask(logits []float32) {
 	if len(b.forced) == 0 {
-		b.inner.Mask(logits)
+		for _, token := range b.reopener {
+			logits[token] = float32(math.Inf(-1))
+		}
+		if b.inner != nil {
+			b.inner.Mask(logits)
+		}
 		return
 	}
 	for i := range logits {
@@ -65,6 +74,9 @@ func (b *thoughtBudget) Accept(token Token) {
 	}
 	if len(b.forced) > 0 {
 		b.forced = b.forced[1:]
+		if opener, _ := b.vocabulary.EncodeContinuation(b.opener); len(opener) == 1 {
+			b.reopener = opener
+		}
 	}
 	wasInside := b.inside
 	b.follow(b.vocabulary.Piece(token))

@@ -18,7 +18,7 @@ import (
 	"verbatim/models"
 )
 
-const defaultModel = "HuggingFaceTB/SmolLM2-360M-Instruct"
+const defaultModel = "ibm-granite/granite-4.0-350m"
 
 var childAttributes *syscall.SysProcAttr
 

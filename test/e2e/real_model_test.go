@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -28,11 +29,53 @@ func TestDefaultModel(t *testing.T) {
 		equal(t, "the value", parseJSON(t, []byte(choice.Content)).text(""), text)
 		equal(t, "the tokens' bytes", sampledBytes(choice), choice.Content)
 	})
-	t.Run("tokenizes as the tokenizers library does", func(t *testing.T) { compareWithTokenizers(t, s) })
+	t.Run("tokenizes as the tokenizers library does", func(t *testing.T) { compareWithTokenizers(t, s, defaultModel) })
+	t.Run("scores as transformers does", func(t *testing.T) { compareWithTransformers(t, s, defaultModel) })
+	t.Run("runs a tool loop in each dialect", func(t *testing.T) { runToolLoops(t, s) })
 	t.Run("makes 50 valid forced calls", func(t *testing.T) { forceCalls(t, s) })
 }
 
-func compareWithTokenizers(t *testing.T, s *server) {
+func TestConvertedLlama(t *testing.T) {
+	t.Parallel()
+	const model = "HuggingFaceTB/SmolLM2-360M-Instruct"
+	s := startReal(t, model, "--ctx-size", "512")
+	compareWithTokenizers(t, s, model)
+	compareWithTransformers(t, s, model)
+}
+
+func TestConvertedMixture(t *testing.T) {
+	t.Parallel()
+	const model = "ibm-granite/granite-3.1-1b-a400m-instruct"
+	s := startReal(t, model, "--ctx-size", "512")
+	compareWithTokenizers(t, s, model)
+	compareWithTransformers(t, s, model)
+}
+
+// compareWithTransformers allows for Q8_0's rounding. testdata/logprob_reference.py writes the reference.
+func compareWithTransformers(t *testing.T, s *server, model string) {
+	var all struct {
+		Models map[string]struct {
+			Tokens   []int
+			Logprobs []float64
+		}
+	}
+	text, err := os.ReadFile("testdata/logprob_reference.json")
+	must(t, err)
+	must(t, json.Unmarshal(text, &all))
+	want := all.Models[model]
+	got := s.complete(t, object{"prompt": want.Tokens, "echo": true, "logprobs": 1, "max_tokens": 0}).list("choices.0.logprobs.token_logprobs")[1:]
+	equal(t, "the number of scores", len(got), len(want.Logprobs))
+	var mean, largest float64
+	for i, logprob := range want.Logprobs {
+		difference := math.Abs(got[i].number("") - logprob)
+		mean += difference / float64(len(got))
+		largest = max(largest, difference)
+	}
+	t.Logf("the log probabilities differ by %.3f on average, and at most by %.3f", mean, largest)
+	equal(t, "that they agree", mean < 0.15 && largest < 1.5, true)
+}
+
+func compareWithTokenizers(t *testing.T, s *server, model string) {
 	texts := []string{
 		manyScripts, "", " ", "   \n\n\t x  ", "I'll say it's they'RE", "1234567 3.14 ①②٣ x2", "нещо на Български, ไทย, ｆｕｌｌ",
 		"<|im_start|>user\n a<|im_end|> <|endoftext|><repo_name>", s.renderedPrompt(t, asking("Hello")),
@@ -53,7 +96,7 @@ func compareWithTokenizers(t *testing.T, s *server) {
 	}
 	encoded, err := json.Marshal(texts)
 	must(t, err)
-	reference := parseJSON(t, runPython(t, "current", "reference_tokens.py", defaultModel, writeFile(t, "texts.json", string(encoded)))).list("")
+	reference := parseJSON(t, runPython(t, "current", "reference_tokens.py", model, writeFile(t, "texts.json", string(encoded)))).list("")
 	equal(t, "the number of references", len(reference), len(texts))
 	for i, want := range reference {
 		if got := s.post(t, "/tokenize", object{"content": texts[i]}).ok(t).at("tokens"); got.String() != want.String() {

@@ -82,6 +82,8 @@ func sample(turns ...kind) (messages []conversation.Message) {
 		case callTurn:
 			call = conversation.Call{ID: "probeid0" + strconv.Itoa(i), Name: "probe_tool", Arguments: `{"key": "value"}`}
 			m = conversation.Message{Role: "assistant", Calls: []conversation.Call{call}}
+		case orphanTurn:
+			m.Role = "tool"
 		default:
 			m.Role, m.CallID, m.Name = "tool", call.ID, call.Name
 		}
