@@ -1,5 +1,7 @@
 package toolparsers
 
+import "slices"
+
 // Detect returns the model's format: a built-in one if that fits, or else one named "learned", which is derived
 // from the template. A model without any gets hermes, which Prepare then explains in the prompt. A model with one
 // that cannot be learned gets a format named "unknown", which separates reasoning but reads no calls, and whose
@@ -25,7 +27,7 @@ func Detect(m Model) Format {
 			signed = append(signed, candidate{b.name, f, asObject})
 		}
 	}
-	candidates := append(written, signed...)
+	candidates := slices.Concat(written, signed)
 	if p.hasForeignFormat() {
 		candidates = nil
 	}

@@ -15,7 +15,7 @@ var valueSamples = []struct {
 	{[]string{"string"}, "probe_key", `"` + sampleValue + `"`, regexp.MustCompile(sampleValue)},
 	{[]string{"integer"}, "probe_k1", "7041", regexp.MustCompile(`7041`)},
 	{[]string{"number"}, "probe_number", "70.25", regexp.MustCompile(`70\.25`)},
-	{[]string{"boolean"}, "probe_boolean", "false", regexp.MustCompile(`(?s).*([Ff]alse)`)},
+	{[]string{"boolean"}, "probe_boolean", "false", regexp.MustCompile(`(?s).*(false|False)`)},
 	{[]string{"null"}, "probe_null", "null", regexp.MustCompile(`(?s).*(null|None)`)},
 	{[]string{"array"}, "probe_array", `["` + sampleValue + `"]`, regexp.MustCompile(`\[\s*["']probe_value["']\s*\]`)},
 	{[]string{"object"}, "probe_object", `{"probe_inner": 7041}`, regexp.MustCompile(`\{\s*["']probe_inner["']\s*:\s*7041\s*\}`)},

@@ -69,7 +69,7 @@ func (f *format) planTextBesideCalls(p *probe) {
 		return
 	}
 	f.plan.textApart = true
-	loop := append(round, Message{Role: "assistant", Content: sampleThought}, sampleUser)
+	loop := slices.Concat(round, []Message{{Role: "assistant", Content: sampleThought}, sampleUser})
 	if !containsAll(f.try(p, loop...), sampleText, sampleResult, sampleThought) {
 		f.plan.textApart, f.plan.textInResult = false, true
 	}
