@@ -24,6 +24,7 @@ const (
 
 // admit gives free slots to waiting sequences, oldest first, but to a stream that has none before one that has some.
 func (s *Scheduler) admit() {
+	s.makeWay()
 	var cramped []*sequence
 	skipped := 0
 	for _, streamRuns := range []bool{false, true} {
@@ -49,6 +50,52 @@ func (s *Scheduler) admit() {
 			skipped++
 		}
 	}
+}
+
+// makeWay suspends a stream's spare sequences while the oldest stream that runs none lacks a slot or room.
+func (s *Scheduler) makeWay() {
+	for s.spare() != nil {
+		i := slices.IndexFunc(s.waiting, func(q *sequence) bool { return !q.stream.stalled.Load() && !s.runs(q.stream) })
+		if i < 0 {
+			return
+		}
+		q := s.waiting[i]
+		if len(s.running) < s.cache.Slots && s.hasRoom(q, s.cache.find(q.wanted())) {
+			return
+		}
+		s.suspend(s.spare())
+	}
+}
+
+// spare returns the youngest sequence of the stream that runs the most, or nil if none runs several.
+func (s *Scheduler) spare() (youngest *sequence) {
+	if len(s.waiting) == 0 {
+		return nil
+	}
+	counts := map[*Stream]int{}
+	most := 2
+	for _, q := range s.running {
+		counts[q.stream]++
+		if counts[q.stream] >= most {
+			youngest, most = q, counts[q.stream]
+		}
+	}
+	return youngest
+}
+
+// endTurn sends a stream that no longer runs to the back of the queue, so that its sequences cannot hand one slot on
+// among themselves.
+func (s *Scheduler) endTurn(stream *Stream) {
+	if s.runs(stream) {
+		return
+	}
+	for _, q := range s.waiting {
+		if q.stream == stream {
+			s.arrivals++
+			q.arrival = s.arrivals
+		}
+	}
+	slices.SortFunc(s.waiting, byArrival)
 }
 
 func (s *Scheduler) runs(stream *Stream) bool {
@@ -78,6 +125,7 @@ func (s *Scheduler) place(q *sequence) placement {
 	}
 	slot.owner = q
 	q.slot = slot
+	q.origin = best.entry
 	q.passed = 0
 	q.stops = nil
 	s.running = insertByArrival(s.running, q)

@@ -3,6 +3,7 @@ package runtime
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
 )
 
@@ -75,6 +76,10 @@ func (s *Scheduler) embedStep() bool {
 	e := s.embeddings[0]
 	s.embeddings = slices.Delete(s.embeddings, 0, 1)
 	batch, err := s.embedder.Embed(e.inputs[len(e.vectors):])
+	if slices.ContainsFunc(batch, hasNonFinite) {
+		erase(s.embedder)
+		err = errNotFinite
+	}
 	e.vectors = append(e.vectors, batch...)
 	if err != nil || len(e.vectors) == len(e.inputs) {
 		e.ended <- err
@@ -83,4 +88,8 @@ func (s *Scheduler) embedStep() bool {
 	s.receive() // first, so that those who came during this batch have the next turn
 	s.embeddings = append(s.embeddings, e)
 	return true
+}
+
+func hasNonFinite(vector []float32) bool {
+	return !belowInfinity(vector) || slices.Contains(vector, float32(math.Inf(-1)))
 }

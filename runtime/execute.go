@@ -9,14 +9,24 @@ import (
 
 // execute decodes a planned batch and hands out its tokens.
 func (s *Scheduler) execute(parts []part) {
+	spoiled, err := s.decode(parts)
+	if err != nil {
+		s.recoverFrom(err, parts)
+	} else if len(spoiled) > 0 {
+		s.isolate(spoiled)
+	}
+}
+
+// decode runs a batch and applies its parts, but for those with logits that are not numbers, which it takes back.
+func (s *Scheduler) decode(parts []part) (spoiled []part, err error) {
 	s.batch = s.batch[:0]
-	for _, p := range parts {
-		s.batch = p.appendInputs(s.batch)
+	for i := range parts {
+		parts[i].start = len(parts[i].slot.Tokens)
+		s.batch = parts[i].appendInputs(s.batch)
 	}
 	start := s.now()
 	if err := s.cache.engine.Decode(s.batch); err != nil {
-		s.recoverFrom(err, parts)
-		return
+		return nil, err
 	}
 	s.observe(parts, s.now().Sub(start))
 	// All cells are booked before any is freed, as they are in the engine.
@@ -25,20 +35,28 @@ func (s *Scheduler) execute(parts []part) {
 	}
 	first := 0
 	for _, p := range parts {
-		s.apply(p, first)
-		first += p.count + len(p.draft)
+		end := first + p.count + len(p.draft)
+		if s.areSound(first, end) {
+			p.origin = nil
+			s.apply(p, first)
+		} else {
+			s.cache.takeBack(p.slot, p.start)
+			spoiled = append(spoiled, p)
+		}
+		first = end
 	}
 	// Readers wake only now, so that they do not take a core from sampling.
 	for _, p := range parts {
 		p.stream.notify()
 	}
+	return spoiled, nil
 }
 
+// appendInputs also asks for the logits that end a chunk: they show whether its cells are sound.
 func (p part) appendInputs(batch []Input) []Input {
-	start := len(p.slot.Tokens)
-	for i, token := range slices.Concat(p.tokens[start:start+p.count], p.draft) {
-		position := start + i
-		wanted := position >= len(p.tokens)-1 || p.scoringPrompt() && position >= p.scored
+	for i, token := range slices.Concat(p.tokens[p.start:p.start+p.count], p.draft) {
+		position := p.start + i
+		wanted := i >= p.count-1 || p.scores(position)
 		batch = append(batch, Input{Token: token, Slot: p.slot.id, Position: position, Logits: wanted})
 	}
 	return batch
@@ -74,7 +92,9 @@ func (s *Scheduler) apply(p part, first int) {
 			continue
 		}
 		if input.Position < len(p.tokens)-1 {
-			p.scorePrompt(engine.Logits(first + i))
+			if p.scores(input.Position) {
+				p.scorePrompt(engine.Logits(first + i))
+			}
 			continue
 		}
 		p.generate(engine.Logits(first+i), &s.workspace, engine.IsEnd)

@@ -7,6 +7,10 @@ const (
 	// alone if that is longer.
 	pause    = 150 * time.Millisecond
 	slowdown = 3
+	// A step of prompts alone should take loneStep, since a newcomer or a cancellation waits for its end. Until a
+	// step has been timed it has firstChunk tokens, which is also the fewest.
+	loneStep   = 1500 * time.Millisecond
+	firstChunk = 32
 	// Chunks are a multiple of rowGroup, the rows that the engine's kernels multiply at once, and have at
 	// least minChunk tokens so that prompts always advance.
 	rowGroup = 4
@@ -45,4 +49,13 @@ func (p *pacer) rows(decoders, batchSize int) int {
 		chunk = max(chunk, int((max(pause, slowdown*p.decodeStep)-p.decodeStep)/p.perToken))
 	}
 	return min(roundUp(decoders+chunk, rowGroup), batchSize)
+}
+
+// loneRows returns the size of a batch that holds only prompts.
+func (p *pacer) loneRows(batchSize int) int {
+	chunk := firstChunk
+	if p.perToken > 0 {
+		chunk = max(chunk, int(loneStep/p.perToken))
+	}
+	return min(roundUp(chunk, firstChunk), batchSize)
 }

@@ -17,6 +17,7 @@ const (
 // part is one sequence's share of a batch.
 type part struct {
 	*sequence
+	start int     // the tokens in its slot before the batch
 	count int     // of its pending tokens
 	draft []Token // proposed to follow those
 }
@@ -59,8 +60,8 @@ func (s *Scheduler) preempt() {
 	s.suspend(s.running[len(s.running)-1])
 }
 
-// withPrefills adds chunks of prompts, shortest first: a full batch if nobody waits for a token, and otherwise
-// as much as keeps the step short.
+// withPrefills adds chunks of prompts, shortest first: as much as keeps the step short, and shorter if somebody
+// waits for a token.
 func (s *Scheduler) withPrefills(parts []part) []part {
 	prefilling := slices.DeleteFunc(slices.Clone(s.running), (*sequence).decoding)
 	if s.steps%oldestsTurn != 0 {
@@ -71,6 +72,8 @@ func (s *Scheduler) withPrefills(parts []part) []part {
 	paced := s.pacer.rows(len(parts), s.cache.BatchSize)
 	if len(parts) > 0 {
 		limit = paced
+	} else if !s.cache.OnDevice { // where a step may have a large fixed cost, of copying weights
+		limit = s.pacer.loneRows(limit)
 	}
 	for _, q := range prefilling {
 		count := min(q.maxChunk(), limit-rows)

@@ -90,6 +90,15 @@ func (p *pool) rewind(s *slot, length int) {
 	p.rollBack(s, length)
 }
 
+// takeBack undoes the last batch's part in a slot, which had so many tokens before. It may drop more.
+func (p *pool) takeBack(s *slot, length int) {
+	if p.Rewind == RewindNever {
+		p.rewind(s, s.Reusable(s.Tokens[:length], false))
+	} else {
+		p.truncate(s, length)
+	}
+}
+
 func (p *pool) rollBack(s *slot, length int) {
 	if state := s.CheckpointAt(length); state == nil || p.engine.Rollback(s.id, length, state) != nil {
 		p.truncate(s, 0)

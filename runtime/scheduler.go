@@ -86,6 +86,23 @@ func newScheduler(p *pool, config Config) (*Scheduler, error) {
 
 // Submit queues requests that share one stream, such as the choices of one reply. It does not block.
 func (s *Scheduler) Submit(requests ...Request) (*Stream, error) {
+	return s.SubmitAfter(func() ([]Request, error) { return requests, nil })
+}
+
+// SubmitAfter takes a place in the queue, and only then calls prepare for the requests to Submit.
+func (s *Scheduler) SubmitAfter(prepare func() ([]Request, error)) (submitted *Stream, _ error) {
+	if err := s.enqueue(s.takePlace); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if submitted == nil {
+			s.streams.Add(-1)
+		}
+	}()
+	requests, err := prepare()
+	if err != nil {
+		return nil, err
+	}
 	stream := &Stream{scheduler: s, ready: make(chan struct{}, 1), stopped: make([]atomic.Bool, len(requests))}
 	sequences := make([]*sequence, len(requests))
 	for i, request := range requests {
@@ -95,10 +112,7 @@ func (s *Scheduler) Submit(requests ...Request) (*Stream, error) {
 		}
 		sequences[i] = newSequence(request, stream, i, s.cache.Cells)
 	}
-	err := s.enqueue(func() error {
-		if err := s.takePlace(); err != nil {
-			return err
-		}
+	err = s.enqueue(func() error {
 		s.inbox = append(s.inbox, sequences...)
 		return nil
 	})
@@ -187,6 +201,7 @@ func (s *Scheduler) reap() {
 	for i := len(s.running) - 1; i >= 0; i-- {
 		if q := s.running[i]; over(q) {
 			s.release(q, q.settled())
+			s.endTurn(q.stream)
 		} else if q.stream.stalled.Load() {
 			s.suspend(q)
 		}
@@ -212,8 +227,10 @@ func (s *Scheduler) suspend(q *sequence) {
 	s.waiting = insertByArrival(s.waiting, q)
 }
 
+func byArrival(a, b *sequence) int { return cmp.Compare(a.arrival, b.arrival) }
+
 func insertByArrival(sequences []*sequence, q *sequence) []*sequence {
-	at, _ := slices.BinarySearchFunc(sequences, q, func(a, b *sequence) int { return cmp.Compare(a.arrival, b.arrival) })
+	at, _ := slices.BinarySearchFunc(sequences, q, byArrival)
 	return slices.Insert(sequences, at, q)
 }
 

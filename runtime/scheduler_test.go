@@ -91,8 +91,8 @@ func TestACancelledPromptStaysCachedAsFarAsItGot(t *testing.T) {
 	}
 	again := b.submit(request)
 	b.finish(again)
-	if again.outputs[0][0].Cached != 2*512 {
-		t.Errorf("%d tokens were cached, want two full batches", again.outputs[0][0].Cached)
+	if read := len(b.engine.batches[0]) + len(b.engine.batches[1]); again.outputs[0][0].Cached != read {
+		t.Errorf("%d tokens were cached, want the %d of two batches", again.outputs[0][0].Cached, read)
 	}
 }
 
@@ -170,7 +170,7 @@ func TestSpeculationPaysOrBacksOff(t *testing.T) {
 		t.Errorf("unpredictable text took %v, and would take %v without speculation", took, plain)
 	}
 	b = endlessBench(t, cpuShape)
-	b.engine.next = func(tokens []Token) Token { return tokens[len(tokens)-400] }
+	b.engine.next = func(tokens []Token) Token { return tokens[max(0, len(tokens)-400)] }
 	copying := b.submit(ask(400, file))
 	b.finish(copying)
 	if took := b.engine.clock.Sub(time.Time{}); took > plain/2 || !slices.Equal(copying.reply(0), file) {
@@ -230,3 +230,46 @@ func TestTheQueueIsBoundedAndClosingFailsWhatIsLeft(t *testing.T) {
 		t.Errorf("after Close, a request got %+v and a new one %v", first.outputs, err)
 	}
 }
+
+func TestALonePromptIsReadInShortSteps(t *testing.T) {
+	b := endlessBench(t, Shape{Cells: 8192, Slots: 4, BatchSize: 4096})
+	b.finish(b.submit(ask(1, text(1, 5000))))
+	longest := slices.MaxFunc(b.engine.batches, func(a, b []Input) int { return len(a) - len(b) })
+	if took := stepTime + rowTime*time.Duration(len(longest)); took > 2*time.Second || took < time.Second {
+		t.Errorf("the longest step took %v", took)
+	}
+}
+
+func TestChoicesLeaveRoomForAnotherRequest(t *testing.T) {
+	for _, shape := range []Shape{{Cells: 8192, Slots: 4}, {Cells: 8192, Slots: 1}, {Cells: 700, Slots: 8}} {
+		shape.BatchSize = 512
+		b := endlessBench(t, shape)
+		greedy := b.submit(slices.Repeat([]Request{ask(150, text(1, 20))}, 16)...)
+		for range 100 {
+			b.advance()
+			greedy.read()
+		}
+		b.finish(b.submit(ask(3, text(2, 200))))
+		greedy.read()
+		finished := 0
+		for _, outputs := range greedy.outputs {
+			finished += len(outputs) / 150
+		}
+		if b.finish(greedy); finished > 1/shape.Slots {
+			t.Errorf("%+v: the other request waited for %d choices", shape, finished)
+		}
+	}
+}
+
+func TestAPlaceIsTakenBeforeARequestIsPrepared(t *testing.T) {
+	b := newBench(t, Shape{Cells: 64, Slots: 1, BatchSize: 8}, Config{})
+	_, err := b.SubmitAfter(func() ([]Request, error) {
+		return nil, errorOf(b.SubmitAfter(func() ([]Request, error) { return nil, errMishap }))
+	})
+	if !errors.Is(err, ErrQueueFull) {
+		t.Errorf("got %v", err)
+	}
+	b.finish(b.submit(ask(1, text(1, 5))))
+}
+
+func errorOf[T any](_ T, err error) error { return err }

@@ -6,6 +6,7 @@ import (
 
 	"verbatim/runtime/internal/draft"
 	"verbatim/runtime/internal/sampling"
+	"verbatim/runtime/internal/store"
 )
 
 // sequence is a request on its way through the scheduler. It waits while it has no slot and runs while it has one.
@@ -18,7 +19,8 @@ type sequence struct {
 	tokens []Token // the prompt and what was generated; the slot holds a shorter prefix of them
 	limit  int     // on len(tokens)
 	slot   *slot
-	stops  []int // lengths at which a chunk of the prompt must end, in order
+	origin *store.Entry // from which the slot was restored, until a step has shown that sound
+	stops  []int        // lengths at which a chunk of the prompt must end, in order
 
 	cached   int  // prompt tokens found in the cache when it first ran
 	started  bool // it has had a slot
@@ -50,6 +52,8 @@ func (q *sequence) generated() int { return len(q.tokens) - len(q.Prompt) }
 func (q *sequence) decoding() bool { return q.generated() > 0 && q.pending() == 1 }
 
 func (q *sequence) scoringPrompt() bool { return q.ScorePrompt && q.scored < len(q.Prompt)-1 }
+
+func (q *sequence) scores(position int) bool { return q.scoringPrompt() && position >= q.scored }
 
 // wanted returns the tokens that may come from the cache: all but those whose logits are needed.
 func (q *sequence) wanted() []Token {

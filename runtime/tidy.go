@@ -89,15 +89,27 @@ func countRuns(cells []int32) (runs int) {
 }
 
 // compact moves all slots to the bottom of the pool. A slot that the engine fails to move is prefilled again.
-func (c *cache) compact() {
-	snapshots := make([]*store.Snapshot, len(c.slots))
-	for i, s := range c.slots {
-		if len(s.Tokens) > 0 {
-			snapshots[i] = c.save(s)
-			c.truncate(s, 0)
-		}
+func (c *cache) compact() { c.refill(c.empty()) }
+
+// empty takes every slot out of the pool, and returns what refill needs.
+func (p *pool) empty() []*store.Snapshot {
+	snapshots := make([]*store.Snapshot, len(p.slots))
+	for i, s := range p.slots {
+		snapshots[i] = p.takeOut(s)
 	}
-	for i, s := range c.slots {
-		c.restore(s, snapshots[i])
+	return snapshots
+}
+
+func (p *pool) takeOut(s *slot) *store.Snapshot {
+	if len(s.Tokens) == 0 {
+		return nil
+	}
+	defer p.truncate(s, 0)
+	return p.save(s)
+}
+
+func (p *pool) refill(snapshots []*store.Snapshot) {
+	for i, s := range p.slots {
+		p.restore(s, snapshots[i])
 	}
 }

@@ -45,6 +45,8 @@ type TensorInfo struct {
 	Type    string // as ggml names it, such as Q4_K
 	Weights int64
 	Bytes   int64
+	TypeID  uint32 // as ggml numbers it
+	Start   int64  // of its data in the file
 	offset  uint64
 }
 
@@ -244,6 +246,7 @@ func (r *reader) tensor() TensorInfo {
 		}
 	}
 	kind := parser.GGMLType(r.uint(4))
+	t.TypeID = uint32(kind)
 	t.offset = r.uint(8)
 	switch trait, _ := kind.Trait(); {
 	case r.err != nil:
@@ -299,6 +302,7 @@ func (r *reader) checkLayout(f *File) {
 			r.corrupt("tensor %.80q starts at %d instead of %d", t.Name, t.offset, align(end))
 			return
 		}
+		t.Start = int64(align(r.pos) + t.offset)
 		end = t.offset + uint64(t.Bytes)
 	}
 	if need := align(r.pos) + end; len(f.Tensors) > 0 && need > r.size {

@@ -97,6 +97,15 @@ struct ggml_backend_feature {
     const char *name, *value;
 };
 
+struct ggml_type_traits {
+    const char *type_name;
+    int64_t blck_size, blck_size_interleave;
+    size_t type_size;
+    bool is_quantized;
+    void *to_float, *from_float_ref;
+};
+
+const struct ggml_type_traits *ggml_get_type_traits(enum ggml_type);
 void ggml_backend_load_all_from_path(const char *);
 size_t ggml_backend_dev_count(void);
 struct ggml_backend_device *ggml_backend_dev_get(size_t);
@@ -161,6 +170,7 @@ float *llama_get_embeddings_seq(struct llama_context *, int32_t);
 
 void llama_memory_breakdown_print(const struct llama_context *);
 struct llama_memory_i *llama_get_memory(const struct llama_context *);
+void llama_memory_clear(struct llama_memory_i *, bool);
 bool llama_memory_seq_rm(struct llama_memory_i *, int32_t, int32_t, int32_t);
 void llama_memory_seq_cp(struct llama_memory_i *, int32_t, int32_t, int32_t, int32_t);
 int32_t llama_memory_seq_pos_max(struct llama_memory_i *, int32_t);

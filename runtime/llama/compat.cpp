@@ -55,34 +55,38 @@ struct ProcessByDecoding {
 
 constexpr int32_t invalid_batch = -1;
 
-template <typename Context>
-auto decode(Context *context, const compat_input *inputs, int32_t count, Preferred) -> decltype(llama_batch_ext_init(context), int32_t()) {
+template <typename Context> auto decode(Context *context, const compat_batch &given, Preferred) -> decltype(llama_batch_ext_init(context), int32_t()) {
     auto *batch = llama_batch_ext_init(context);
     const auto release = [](auto *owned) { llama_batch_ext_free(owned); };
     const std::unique_ptr<std::remove_pointer_t<decltype(batch)>, decltype(release)> owner(batch, release);
-    for (const compat_input *input = inputs; input < inputs + count; input++) {
-        const int32_t index = llama_batch_ext_add_token(batch, input->slot, input->token);
+    const size_t width = given.width;
+    for (int32_t i = 0; i < given.count; i++) {
+        const compat_input &input = given.inputs[i];
+        const int32_t index = given.rows ? llama_batch_ext_add_embd(batch, input.slot, {given.rows + i * width, 1, width})
+                                         : llama_batch_ext_add_token(batch, input.slot, input.token);
         if (index < 0) {
             return invalid_batch;
         }
-        llama_batch_ext_set_pos(batch, index, &input->position);
-        llama_batch_ext_set_output_logits(batch, index, input->logits);
+        llama_batch_ext_set_pos(batch, index, &input.position);
+        llama_batch_ext_set_output_logits(batch, index, input.logits);
     }
     return llama_process(context, ProcessByDecoding(), batch);
 }
 
-template <typename Context> int32_t decode(Context *context, const compat_input *inputs, int32_t count, Otherwise) {
+template <typename Context> int32_t decode(Context *context, const compat_batch &given, Otherwise) {
+    const int32_t count = given.count;
     std::vector<int32_t> tokens(count), positions(count), slots(count), slot_counts(count, 1);
     std::vector<int32_t *> slot_lists(count);
     std::vector<int8_t> logits(count);
     for (int32_t i = 0; i < count; i++) {
-        tokens[i] = inputs[i].token;
-        positions[i] = inputs[i].position;
-        slots[i] = inputs[i].slot;
+        tokens[i] = given.inputs[i].token;
+        positions[i] = given.inputs[i].position;
+        slots[i] = given.inputs[i].slot;
         slot_lists[i] = &slots[i];
-        logits[i] = inputs[i].logits;
+        logits[i] = given.inputs[i].logits;
     }
-    return llama_decode(context, {count, tokens.data(), nullptr, positions.data(), slot_counts.data(), slot_lists.data(), logits.data()});
+    return llama_decode(context, {count, given.rows ? nullptr : tokens.data(), given.rows, positions.data(), slot_counts.data(),
+                                  slot_lists.data(), logits.data()});
 }
 
 // Weights that the CPU has rearranged are in the host's memory, although their buffer does not say so.
@@ -117,6 +121,4 @@ void compat_footprints(const llama_context *context, compat_footprint *host, com
     }
 }
 
-int32_t compat_decode(llama_context *context, const compat_input *inputs, int32_t count) {
-    return decode(context, inputs, count, Preferred());
-}
+int32_t compat_decode(llama_context *context, const compat_batch &batch) { return decode(context, batch, Preferred()); }

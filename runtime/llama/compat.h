@@ -13,6 +13,14 @@ struct compat_input {
     bool logits;
 };
 
+// A batch. Unless rows is null, it holds width floats for each input, which stand in for its token's embedding.
+struct compat_batch {
+    const struct compat_input *inputs;
+    int32_t count;
+    float *rows;
+    int32_t width;
+};
+
 // The bytes of a model and its context in one kind of memory.
 struct compat_footprint {
     size_t weights, cache, compute;
@@ -33,5 +41,5 @@ void compat_footprints(const struct llama_context *context, struct compat_footpr
 }
 
 // Returns the engine's status. It may throw.
-int32_t compat_decode(llama_context *context, const compat_input *inputs, int32_t count);
+int32_t compat_decode(llama_context *context, const compat_batch &batch);
 #endif

@@ -138,7 +138,7 @@ func (c *Context) warmUp() (runtime.Rewind, error) {
 	defer c.Truncate(0, 0)
 	emptyPart := c.stateSize(0, partial)
 	for position := range warmUpTokens {
-		if err := c.decode([]runtime.Input{{Position: position, Logits: true}}); err != nil {
+		if err := c.decode([]runtime.Input{{Position: position, Logits: true}}, nil); err != nil {
 			return 0, err
 		}
 	}
@@ -162,7 +162,7 @@ func (c *Context) Shape() runtime.Shape { return c.shape }
 func (c *Context) IsEnd(token runtime.Token) bool { return c.model.vocabulary.IsEnd(token) }
 
 // Decode appends each input to its slot's sequence.
-func (c *Context) Decode(batch []runtime.Input) error { return c.decode(batch) }
+func (c *Context) Decode(batch []runtime.Input) error { return c.decode(batch, nil) }
 
 // Logits returns the engine's own buffer for an input of the last batch that asked for them.
 func (c *Context) Logits(index int) []float32 {

@@ -17,6 +17,7 @@ import (
 type Embedder struct {
 	session
 	width int
+	types *tokenTypes // nil unless the model tells a document from its query by type
 }
 
 // NewEmbedder makes a context whose batches hold options.Cells tokens: a model that attends both ways must
@@ -48,17 +49,30 @@ func (m *Model) NewEmbedder(options ContextOptions, rank bool) (*Embedder, error
 		return nil, err
 	}
 	e := &Embedder{session: session, width: int(C.compat_embedding_width(m.handle))}
-	if C.llama_pooling_type(session.handle) == C.LLAMA_POOLING_TYPE_RANK {
+	ranks := C.llama_pooling_type(session.handle) == C.LLAMA_POOLING_TYPE_RANK
+	if ranks {
 		e.width = 1
 	}
 	if m.options.DryRun {
 		return e, nil
 	}
-	if _, err := e.Embed([][]runtime.Token{{0}}); err != nil { // as in NewContext
+	if ranks {
+		e.types, err = m.openTokenTypes()
+	}
+	if err == nil {
+		_, err = e.Embed([][]runtime.Token{{0}}) // as in NewContext
+	}
+	if err != nil {
 		e.Close()
 		return nil, fmt.Errorf("the model loads, but does not run: %w", err)
 	}
 	return e, nil
+}
+
+// Close frees the context.
+func (e *Embedder) Close() {
+	e.types.close()
+	e.session.Close()
 }
 
 // Width is the length of each vector.
@@ -80,7 +94,11 @@ func (e *Embedder) Embed(inputs [][]runtime.Token) ([][]float32, error) {
 			C.llama_memory_seq_rm(memory, C.int32_t(slot), 0, -1)
 		}
 	}
-	if err := e.decode(batch); err != nil {
+	rows, err := e.types.rows(inputs[:count])
+	if err == nil {
+		err = e.decode(batch, rows)
+	}
+	if err != nil {
 		return nil, err
 	}
 	vectors := make([][]float32, count)

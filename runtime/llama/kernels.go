@@ -124,6 +124,6 @@ func (m *Model) runTrial(options ContextOptions, embeddings bool) (report kernel
 		batch[i] = runtime.Input{Token: runtime.Token(token), Position: i, Logits: embeddings || i == tokens-1}
 	}
 	trial.report.StartComparing()
-	err = trial.decode(batch)
+	err = trial.decode(batch, nil)
 	return *trial.report, err == nil
 }

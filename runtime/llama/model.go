@@ -57,6 +57,7 @@ type Override struct {
 // Model is a loaded model. It is safe for concurrent use.
 type Model struct {
 	handle           *C.struct_llama_model
+	path             string
 	options          ModelOptions
 	vocabulary       *vocab.Vocabulary
 	guessedTokenizer bool
@@ -76,7 +77,7 @@ func Load(path string, options ModelOptions) (*Model, error) {
 	if options.Experts > mostExperts {
 		return nil, fmt.Errorf("the engine cannot load %s: it has over %d experts; %w", path, mostExperts, ErrTooNew)
 	}
-	m := &Model{options: options, trials: map[cacheFormat]kernels.Report{}}
+	m := &Model{path: path, options: options, trials: map[cacheFormat]kernels.Report{}}
 	m.kernels = claimKernels(options.Kernels)
 	m.standIn = !slices.Contains(CPUFeatures(), "AVX2")
 	params := m.params()

@@ -87,6 +87,13 @@ func (s *session) Close() {
 	s.threads.free()
 }
 
+// Erase empties all slots, and overwrites their cells.
+func (s *session) Erase() {
+	if memory := C.llama_get_memory(s.handle); memory != nil {
+		C.llama_memory_clear(memory, true)
+	}
+}
+
 // FlashAttention reports whether the context uses it, which changes the layout of saved states. A GPU may lack it
 // for a model or a type of cache, although it was asked for.
 func (s *session) FlashAttention() bool { return s.flash }
@@ -108,8 +115,8 @@ func (s *session) Footprint() (host, gpus Footprint) {
 	return convert(onHost), convert(onGPUs)
 }
 
-// decode checks what the engine would only assert.
-func (s *session) decode(inputs []runtime.Input) error {
+// decode checks what the engine would only assert. Rows, unless nil, replace the embeddings of the inputs' tokens.
+func (s *session) decode(inputs []runtime.Input, rows []float32) error {
 	if len(inputs) == 0 || len(inputs) > len(s.batch) {
 		return fmt.Errorf("a batch of %d tokens does not suit a batch size of %d", len(inputs), len(s.batch))
 	}
@@ -122,7 +129,11 @@ func (s *session) decode(inputs []runtime.Input) error {
 		}
 	}
 	s.threads.use(s.handle, int(s.model.threadLimit.Load()))
-	switch status := C.shim_decode(s.handle, &s.batch[0], C.int32_t(len(inputs))); status {
+	batch := C.struct_compat_batch{
+		inputs: &s.batch[0], count: C.int32_t(len(inputs)),
+		rows: (*C.float)(unsafe.SliceData(rows)), width: C.int32_t(len(rows) / len(inputs)),
+	}
+	switch status := C.shim_decode(s.handle, batch); status {
 	case 0:
 		return nil
 	case 1:

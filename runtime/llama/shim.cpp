@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <pthread.h>
 
+#include <cstring>
 #include <exception>
 #include <string>
 
@@ -119,9 +120,21 @@ ggml_threadpool *shim_new_threadpool(int32_t threads, uint32_t poll) {
 
 void shim_free_threadpool(ggml_threadpool *pool) { cpu_function<void(ggml_threadpool *)>("ggml_threadpool_free")(pool); }
 
-int32_t shim_decode(llama_context *context, const compat_input *inputs, int32_t count) {
+bool shim_to_floats(uint32_t type, const void *weights, float *floats, int64_t count) {
+    if (type == GGML_TYPE_F32) {
+        std::memcpy(floats, weights, count * sizeof(float));
+        return true;
+    }
+    const auto convert = reinterpret_cast<void (*)(const void *, float *, int64_t)>(ggml_get_type_traits(ggml_type(type))->to_float);
+    if (convert) {
+        convert(weights, floats, count);
+    }
+    return convert != nullptr;
+}
+
+int32_t shim_decode(llama_context *context, compat_batch batch) {
     return guarded<int32_t>(SHIM_FAILED, [&] {
-        int32_t status = compat_decode(context, inputs, count);
+        int32_t status = compat_decode(context, batch);
         llama_synchronize(context); // a GPU returns early, and steps are timed
         return status;
     });

@@ -26,10 +26,13 @@ struct llama_context *shim_new_context(struct llama_model *model, struct llama_c
 struct ggml_threadpool *shim_new_threadpool(int32_t threads, uint32_t poll);
 void shim_free_threadpool(struct ggml_threadpool *pool);
 
+// Converts weights of one of ggml's types, and reports whether the engine has a way to.
+bool shim_to_floats(uint32_t type, const void *weights, float *floats, int64_t count);
+
 #define SHIM_FAILED INT32_MIN
 
 // These return what the engine's function does, or SHIM_FAILED.
-int32_t shim_decode(struct llama_context *context, const struct compat_input *inputs, int32_t count);
+int32_t shim_decode(struct llama_context *context, struct compat_batch batch);
 int32_t shim_piece(const struct llama_vocab *vocab, int32_t token, char *piece, int32_t capacity);
 // Runs on a stack that is sized to the text, since the engine's regular expressions recurse over it.
 int32_t shim_tokenize(const struct llama_vocab *vocab, const char *text, int32_t length, int32_t *tokens,

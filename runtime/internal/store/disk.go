@@ -1,10 +1,12 @@
 package store
 
 import (
+	"errors"
 	"log/slog"
 	"os"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
 )
 
@@ -29,7 +31,7 @@ type fetch struct {
 }
 
 func (s *Store) openDisk(log *slog.Logger, fetched func()) error {
-	folder, err := openFolder(s.config.Dir, s.config.Key)
+	folder, err := openFolder(s.config)
 	if err != nil {
 		return err
 	}
@@ -66,10 +68,10 @@ func (s *Store) writeAll() {
 		}
 		s.disk.obsolete, s.disk.writing = nil, true
 		s.mu.Unlock()
-		file, evicted, total := s.update(snapshot, obsolete)
+		file, kept, total := s.update(snapshot, obsolete)
 		s.mu.Lock()
 		s.diskBytes, s.disk.writing = total, false
-		s.noteFiles(e, file, evicted)
+		s.noteFiles(e, file, kept)
 		s.disk.changed.Broadcast()
 	}
 }
@@ -96,8 +98,9 @@ func (s *Store) nextUnwritten() (next *Entry) {
 	return next
 }
 
-// update deletes files and writes a snapshot, if there is one, after making room for it.
-func (s *Store) update(snapshot *Snapshot, obsolete []string) (file string, evicted []string, total int64) {
+// update deletes files and writes a snapshot, if there is one, after making room for it. Kept are the other files
+// that are still there.
+func (s *Store) update(snapshot *Snapshot, obsolete []string) (file string, kept map[string]bool, total int64) {
 	for _, path := range obsolete {
 		_ = os.Remove(path) // what stays is evicted in its turn
 	}
@@ -108,16 +111,20 @@ func (s *Store) update(snapshot *Snapshot, obsolete []string) (file string, evic
 	if size > s.config.DiskBytes {
 		snapshot, size = nil, 0
 	}
-	evicted, total = s.disk.folder.shrink(s.config.DiskBytes - size)
+	kept, total = s.disk.folder.shrink(s.config.DiskBytes - size)
 	if snapshot == nil {
-		return "", evicted, total
+		return "", kept, total
 	}
 	file, err := s.disk.folder.write(snapshot, s.yield)
+	if isFull := errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT); isFull && total >= size {
+		kept, total = s.disk.folder.shrink(total - size)
+		file, err = s.disk.folder.write(snapshot, s.yield)
+	}
 	if err != nil {
 		s.disk.log.Warn("a cached prompt could not be written to disk", "error", err)
-		return "", evicted, total
+		return "", kept, total
 	}
-	return file, evicted, total + size
+	return file, kept, total + size
 }
 
 // yield follows each chunk that the writer handles. The engine's threads wait for the slowest of them, so a
@@ -128,9 +135,9 @@ func (s *Store) yield() {
 	}
 }
 
-func (s *Store) noteFiles(written *Entry, file string, evicted []string) {
+func (s *Store) noteFiles(written *Entry, file string, kept map[string]bool) {
 	for _, e := range slices.Clone(s.entries) {
-		if e.file != "" && slices.Contains(evicted, e.file) {
+		if e.file != "" && !kept[e.file] {
 			e.file = ""
 			if e.snapshot == nil {
 				s.remove(e)

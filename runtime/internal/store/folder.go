@@ -24,12 +24,22 @@ var ourFile = regexp.MustCompile(`^[0-9a-f]{16}-[A-Z2-7]{26}\.kv(\.part)?$`)
 // folder holds cache files, possibly of other models and servers too. A file's time is that of its last use.
 type folder struct {
 	path string
-	key  [sha256.Size]byte
+	keys []key // under which files are read; the first is that of new ones
 }
 
-func openFolder(path, key string) (folder, error) {
-	f := folder{path: path, key: sha256.Sum256([]byte(key))}
-	if err := os.MkdirAll(path, 0o700); err != nil {
+type key = [sha256.Size]byte
+
+func newFolder(config Config) folder {
+	f := folder{path: config.Dir, keys: []key{sha256.Sum256([]byte(config.Key))}}
+	if config.FormerKey != "" {
+		f.keys = append(f.keys, sha256.Sum256([]byte(config.FormerKey)))
+	}
+	return f
+}
+
+func openFolder(config Config) (folder, error) {
+	f := newFolder(config)
+	if err := os.MkdirAll(f.path, 0o700); err != nil {
 		return f, fmt.Errorf("the cache folder cannot be made: %w", err)
 	}
 	probe, err := f.create()
@@ -43,16 +53,29 @@ func openFolder(path, key string) (folder, error) {
 	return f, nil
 }
 
-// HasFiles reports whether the folder holds prompts under the key.
+// HasFiles reports whether the folder holds prompts under the keys.
 func (c Config) HasFiles() bool {
-	f := folder{path: c.Dir, key: sha256.Sum256([]byte(c.Key))}
-	return slices.ContainsFunc(f.list(), func(file fs.FileInfo) bool { return strings.HasPrefix(file.Name(), f.namePrefix()) })
+	f := newFolder(c)
+	return slices.ContainsFunc(f.list(), func(file fs.FileInfo) bool { return f.keyOf(file.Name()) != nil })
 }
 
-func (f folder) namePrefix() string { return hex.EncodeToString(f.key[:8]) + "-" }
+func namePrefix(k key) string { return hex.EncodeToString(k[:8]) + "-" }
+
+// keyOf returns the key that a file's name shows, or nil if that is another's.
+func (f folder) keyOf(name string) *key {
+	for _, k := range f.keys {
+		if strings.HasPrefix(name, namePrefix(k)) {
+			return &k
+		}
+	}
+	return nil
+}
 
 func (f folder) create() (*os.File, error) {
-	path := filepath.Join(f.path, f.namePrefix()+rand.Text()+".kv.part")
+	if err := os.MkdirAll(f.path, 0o700); err != nil { // it may be deleted at any time
+		return nil, err
+	}
+	path := filepath.Join(f.path, namePrefix(f.keys[0])+rand.Text()+".kv.part")
 	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 }
 
@@ -69,7 +92,8 @@ func (f folder) list() (files []fs.FileInfo) {
 }
 
 // shrink deletes abandoned files, and the least recently used until the rest fit a limit.
-func (f folder) shrink(limit int64) (deleted []string, total int64) {
+func (f folder) shrink(limit int64) (kept map[string]bool, total int64) {
+	kept = map[string]bool{}
 	files := f.list()
 	for _, file := range files {
 		total += file.Size()
@@ -78,11 +102,12 @@ func (f folder) shrink(limit int64) (deleted []string, total int64) {
 		path := filepath.Join(f.path, file.Name())
 		isAbandoned := strings.HasSuffix(path, ".part") && time.Since(file.ModTime()) > abandoned
 		if (total > limit || isAbandoned) && os.Remove(path) == nil {
-			deleted = append(deleted, path)
 			total -= file.Size()
+		} else {
+			kept[path] = true
 		}
 	}
-	return deleted, total
+	return kept, total
 }
 
 // index returns entries for the most recently used files of this key, least recent first. It deletes damaged
@@ -90,7 +115,7 @@ func (f folder) shrink(limit int64) (deleted []string, total int64) {
 func (f folder) index(limit int) (entries []*Entry) {
 	for _, file := range slices.Backward(f.list()) {
 		path := filepath.Join(f.path, file.Name())
-		if len(entries) == limit || !strings.HasPrefix(file.Name(), f.namePrefix()) || !strings.HasSuffix(path, ".kv") {
+		if len(entries) == limit || f.keyOf(file.Name()) == nil || !strings.HasSuffix(path, ".kv") {
 			continue
 		}
 		snapshot, err := f.open(path, false)
@@ -111,7 +136,7 @@ func (f folder) write(snapshot *Snapshot, yield func()) (path string, err error)
 		return "", err
 	}
 	path = strings.TrimSuffix(file.Name(), ".part")
-	err = errors.Join(encode(file, f.key, snapshot, yield), file.Close())
+	err = errors.Join(encode(file, f.keys[0], snapshot, yield), file.Close())
 	if err == nil {
 		err = os.Rename(file.Name(), path)
 	}
@@ -144,7 +169,7 @@ func (f folder) open(path string, withStates bool) (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	snapshot, err := decode(file, info.Size(), f.key, withStates)
+	snapshot, err := decode(file, info.Size(), *f.keyOf(info.Name()), withStates)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}

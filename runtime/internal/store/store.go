@@ -28,6 +28,8 @@ type Config struct {
 	DiskBytes int64
 	// Key names the model, engine and cache settings. Files with another key are never read.
 	Key string
+	// FormerKey, unless empty, is what an earlier release called the same. Its files are read too.
+	FormerKey string
 	// TokenBytes is about the size of one token's state.
 	TokenBytes int64
 }
@@ -162,6 +164,13 @@ func (s *Store) Fetch(e *Entry, consume bool) (*Snapshot, Tier) {
 		s.dropFromRAM(e)
 	}
 	return snapshot, RAM
+}
+
+// Remove forgets an entry, and deletes its file.
+func (s *Store) Remove(e *Entry) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.remove(e)
 }
 
 // SetBusy tells whether the engine is decoding, which puts off the writing of files, and slows it down.

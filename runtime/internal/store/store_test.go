@@ -213,3 +213,27 @@ func TestAnOversizedSnapshotDisplacesNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestFilesUnderTheFormerKeyAreRead(t *testing.T) {
+	config, old, fresh := Config{Dir: t.TempDir(), DiskBytes: 1 << 20, Key: "former"}, conversation(1, 4, 1000), conversation(2, 4, 1000)
+	open(t, config).put(old)
+	renamed := config
+	renamed.Key, renamed.FormerKey = "present", config.Key
+	open(t, renamed).put(fresh)
+	if f := open(t, renamed); !f.has(old) || !f.has(fresh) || open(t, config).has(fresh) {
+		t.Error("both keys must be read, and only the present one written")
+	}
+}
+
+func TestADeletedFolderIsMadeAgain(t *testing.T) {
+	config, lost, later := Config{Dir: t.TempDir(), DiskBytes: 1 << 20}, conversation(1, 4, 1000), conversation(2, 4, 1000)
+	f := open(t, config)
+	f.put(lost)
+	if err := os.RemoveAll(config.Dir); err != nil {
+		t.Fatal(err)
+	}
+	f.put(later)
+	if f.Holds(lost.Tokens) || !open(t, config).has(later) {
+		t.Error("what was deleted must be forgotten, and what came later be on disk")
+	}
+}

@@ -97,7 +97,7 @@ func (p *Plan) newScheduler(engine *llama.Context) (_ *runtime.Scheduler, err er
 	if s.CacheDir != "" {
 		// On a GPU the key has the wish, as in files of earlier releases. The engine refuses a state of the other layout.
 		flashAttention := engine.FlashAttention() || p.GPULayers > 0 && s.FlashAttention != flash.Off
-		if cache.Key, err = cacheKey(p.info, s, flashAttention); err != nil {
+		if cache.Key, cache.FormerKey, err = cacheKeys(p.info, s, p.ContextSize, flashAttention); err != nil {
 			return nil, err
 		}
 	}

@@ -1,6 +1,7 @@
 package loader
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -8,10 +9,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"verbatim/internal/config"
+	"verbatim/internal/gguf"
 	"verbatim/internal/testmodel"
 	"verbatim/models"
 	"verbatim/runtime/llama"
@@ -65,17 +68,46 @@ func TestThePlanIsWithinATenthOfWhatIsAllocated(t *testing.T) {
 }
 
 // A changed key would strand the files that users have.
-func TestTheCacheKeyIsThatOfTheFirstRelease(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "model.gguf")
-	if err := errors.Join(os.WriteFile(path, []byte("GGUF"), 0o600), os.Chtimes(path, time.Unix(7, 0), time.Unix(7, 0))); err != nil {
-		t.Fatal(err)
+func TestTheCacheKeysAreThoseOfEarlierReleases(t *testing.T) {
+	keys := func(content string, modified int64) (key, former string) {
+		path := filepath.Join(t.TempDir(), "model.gguf")
+		if err := errors.Join(os.WriteFile(path, []byte(content), 0o600), os.Chtimes(path, time.Time{}, time.Unix(modified, 0))); err != nil {
+			t.Fatal(err)
+		}
+		key, former, err := cacheKeys(&models.Info{Files: []string{path}}, new(config.DefaultModel()), 4096, true)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return key, former
 	}
 	engine := "llama.cpp bundled with github.com/ollama/ollama v0.17.4"
 	if testmodel.EngineIsRecent {
 		engine = llama.Version()
 	}
-	want := fmt.Sprintf("%x %s k=f16 v=f16 flash=true", sha256.Sum256([]byte("4 7000000000\nGGUF")), engine)
-	if got, err := cacheKey(&models.Info{Files: []string{path}}, new(config.DefaultModel()), true); got != want {
-		t.Errorf("got %q, %v; want %q", got, err, want)
+	want := fmt.Sprintf("%x %s k=f16 v=f16 flash=true", sha256.Sum256([]byte("4 1750000000000000000\nGGUF")), engine)
+	if key, former := keys("GGUF", 1750000000); former != want || key != fmt.Sprintf("%s samples=%x", want, sha256.Sum256([]byte("GGUF"))) {
+		t.Errorf("got %q and %q; want %q", key, former, want)
+	}
+	start := strings.Repeat("GGUF", 1<<19)
+	one, former := keys(start+"one", 1)
+	if two, _ := keys(start+"two", 1); one == two || former != "" {
+		t.Errorf("files with a fixed time have the keys %q, %q and %q", one, two, former)
+	}
+}
+
+func TestALongRoPEModelsKeyHasItsFactors(t *testing.T) {
+	var file bytes.Buffer
+	factors := gguf.Tensor{Name: "rope_factors_long.weight", Shape: []int{8}, Type: gguf.F32, Data: func() ([]byte, error) { return make([]byte, 32), nil }}
+	err := gguf.Write(&file, []gguf.Field{{Key: "phi3.rope.scaling.original_context_length", Value: uint32(4096)}}, []gguf.Tensor{factors})
+	info := &models.Info{Architecture: "phi3", Files: []string{filepath.Join(t.TempDir(), "model.gguf")}}
+	if err := errors.Join(err, os.WriteFile(info.Files[0], file.Bytes(), 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	keys := func(contextSize int) [2]string {
+		key, former, _ := cacheKeys(info, new(config.DefaultModel()), contextSize, true)
+		return [2]string{key, former}
+	}
+	if keys(2048) != keys(4096) || keys(4096) == keys(4097) || keys(4097) != keys(32768) || keys(4096)[1] != "" {
+		t.Errorf("the keys are %q and %q", keys(4096), keys(4097))
 	}
 }

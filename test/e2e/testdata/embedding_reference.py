@@ -1,8 +1,8 @@
 """Prints embedding_reference.json: what Hugging Face transformers computes for the two test models.
 
-It is run by hand, in float32 and with token types at zero, as in the engine:
+It is run by hand, in float32:
 
-    pip install transformers==4.57.1 jax==0.4.38 flax==0.10.2
+    pip install torch transformers
     python embedding_reference.py > embedding_reference.json
 """
 
@@ -30,13 +30,10 @@ DOCUMENTS = [
 transformers: Any = importlib.import_module("transformers")
 
 
-def run(model: Any, name: str, *texts: str, token_types: bool = False) -> tuple[Any, int]:
+def run(model: Any, name: str, *texts: str) -> tuple[Any, int]:
     """Returns the model's first output for one text or pair, and the number of tokens."""
-    tokenizer = transformers.BertTokenizerFast.from_pretrained(name)
-    inputs = dict(tokenizer(*texts, return_tensors="np"))
-    if not token_types:
-        inputs["token_type_ids"] *= 0
-    return model(**inputs)[0][0], inputs["input_ids"].size
+    inputs = transformers.AutoTokenizer.from_pretrained(name)(*texts, return_tensors="pt")
+    return model(**inputs)[0][0].detach().numpy(), inputs["input_ids"].numel()
 
 
 def embedding(model: Any, text: str) -> dict[str, object]:
@@ -48,13 +45,12 @@ def embedding(model: Any, text: str) -> dict[str, object]:
 
 def score(model: Any, text: str) -> dict[str, object]:
     logits, tokens = run(model, RERANKER, QUERY, text)
-    typed, _ = run(model, RERANKER, QUERY, text, token_types=True)
-    return {"text": text, "tokens": tokens, "logit": round(logits.item(), 4), "with_types": round(typed.item(), 4)}
+    return {"text": text, "tokens": tokens, "logit": round(logits.item(), 4)}
 
 
 def main() -> None:
-    embedder = transformers.FlaxBertModel.from_pretrained(EMBEDDER)
-    reranker = transformers.FlaxBertForSequenceClassification.from_pretrained(RERANKER)
+    embedder = transformers.BertModel.from_pretrained(EMBEDDER)
+    reranker = transformers.BertForSequenceClassification.from_pretrained(RERANKER)
     reference = {
         "embeddings": [embedding(embedder, text) for text in TEXTS],
         "query": QUERY,
