@@ -34,7 +34,9 @@ type Options struct {
 	AllowHosts, AllowOrigins []string
 	// ReasoningField names reasoning in chat completions: reasoning_content, the default, or reasoning.
 	ReasoningField string
-	Log            *slog.Logger
+	// NoPage leaves out the chat page.
+	NoPage bool
+	Log    *slog.Logger
 }
 
 func init() { gin.SetMode(gin.ReleaseMode) }
@@ -68,7 +70,9 @@ func newHandler(models host, options Options) http.Handler {
 	router := newRouter(options, metrics.observe)
 	router.GET("/metrics", metrics.handler())
 	router.Match([]string{http.MethodGet, http.MethodHead}, "/health", func(c *gin.Context) { serveHealth(c, models) })
-	router.Match([]string{http.MethodGet, http.MethodHead}, "/", page.Handler())
+	if !options.NoPage {
+		router.Match([]string{http.MethodGet, http.MethodHead}, "/", page.Handler())
+	}
 	for _, dialect := range dialects(options) {
 		dialect.Mount(router, models)
 	}

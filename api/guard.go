@@ -39,7 +39,7 @@ func guardSite(options Options) gin.HandlerFunc {
 		}
 		c.Header("Vary", "Origin")
 		page, err := url.Parse(origin)
-		if err == nil && (isLocal(page) || strings.EqualFold(page.Host, host.Host)) || listed(options.AllowOrigins, origin) {
+		if err == nil && (isLocal(page) || isApp(page) || strings.EqualFold(page.Host, host.Host)) || listed(options.AllowOrigins, origin) {
 			allowOrigin(c, origin)
 		} else if options.Loopback {
 			fail(c, &chat.Error{Kind: chat.Forbidden, Message: fmt.Sprintf("The Origin %.200q is another site; --allow-origin accepts it", origin)})
@@ -51,6 +51,14 @@ func isLocal(site *url.URL) bool {
 	name := strings.ToLower(strings.TrimSuffix(site.Hostname(), "."))
 	address, err := netip.ParseAddr(name)
 	return name == "localhost" || strings.HasSuffix(name, ".localhost") || err == nil && address.IsLoopback()
+}
+
+// webSchemes are those under which a browser shows what others have published.
+var webSchemes = strings.Fields("http https ws wss ftp blob data about filesystem ipfs ipns hyper dat gemini gopher isolated-app")
+
+// isApp tells the origin of a desktop program or an editor, such as app://obsidian.md, from that of a page or an extension.
+func isApp(origin *url.URL) bool {
+	return origin.Scheme != "" && origin.Opaque == "" && !slices.Contains(webSchemes, origin.Scheme) && !strings.Contains(origin.Scheme, "extension")
 }
 
 func listed(allowed []string, spellings ...string) bool {

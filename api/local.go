@@ -56,6 +56,14 @@ func (l local) Handle(route wire.Route) gin.HandlerFunc {
 				return
 			}
 		}
+		served := false
+		defer func() {
+			if !served && c.Writer.Written() { // it panicked; the log's handler answers where nothing is written
+				relay := &relay{c: c, route: route, body: body, model: l.service.Name(), stream: wire.StreamOf(c, route.Framing)}
+				relay.fail(errPanic)
+			}
+		}()
 		route.Serve(c, body, l.service)
+		served = true
 	}
 }

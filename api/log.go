@@ -2,6 +2,7 @@ package api
 
 import (
 	"cmp"
+	"fmt"
 	"log/slog"
 	"math"
 	"net/http"
@@ -13,8 +14,10 @@ import (
 	"verbatim/internal/chat"
 )
 
-// logRequests logs and observes each request, and turns a panic into a 500. It logs nothing that a client wrote:
-// not the path as sent, and no error message, since a template's may quote the conversation.
+var errPanic = &chat.Error{Kind: chat.Internal, Message: "The server failed; its log has the details"}
+
+// logRequests logs and observes each request, and turns a panic into a 500. Of what a client wrote it logs only an
+// unknown path and the name of a field at fault: an error's message may quote the conversation.
 func logRequests(log *slog.Logger, observe func(*gin.Context, *chat.Report)) gin.HandlerFunc {
 	return func(c *gin.Context) {
 		ctx, report := chat.WithReport(c.Request.Context())
@@ -23,7 +26,7 @@ func logRequests(log *slog.Logger, observe func(*gin.Context, *chat.Report)) gin
 			if cause := recover(); cause != nil {
 				log.Error("a handler panicked", "cause", cause, "stack", string(debug.Stack()))
 				if !c.Writer.Written() {
-					fail(c, &chat.Error{Kind: chat.Internal, Message: "The server failed; its log has the details"})
+					fail(c, errPanic)
 				}
 			}
 			observe(c, report)
@@ -54,6 +57,12 @@ func requestAttributes(c *gin.Context, report *chat.Report) []any {
 	}
 	if report.Err != nil {
 		attributes = append(attributes, "error", report.Err.Kind)
+	}
+	if report.Err != nil && report.Err.Field != "" {
+		attributes = append(attributes, "field", report.Err.Field)
+	}
+	if c.FullPath() == "" {
+		attributes = append(attributes, "path", fmt.Sprintf("%.200s", c.Request.URL.Path))
 	}
 	return attributes
 }

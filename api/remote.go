@@ -19,7 +19,7 @@ import (
 
 // heldReply is how much of a whole reply is read before any is sent on, so that a worker's death can still
 // become an error status.
-const heldReply = 1 << 20
+const heldReply = 256 << 10
 
 // remote hosts models that run in workers. It reads only as much of a request as it takes to choose the worker.
 type remote struct{ serving.Front }
@@ -36,7 +36,7 @@ func (r remote) Handle(route wire.Route) gin.HandlerFunc {
 			fail(c, err)
 			return
 		}
-		relay := &relay{c: c, route: route, body: body, model: model.Name, stream: wire.NewStream(c, route.Framing)}
+		relay := &relay{c: c, route: route, body: body, model: model.Name, stream: wire.StreamOf(c, route.Framing)}
 		call := &serving.Call{
 			Path: c.FullPath(), UserAgent: c.Request.UserAgent(), Body: body.Raw(),
 			OnSilence: relay.keepAlive, Handoff: relay.handoff,
@@ -106,8 +106,8 @@ func (r *relay) fail(err *chat.Error) {
 		fail(r.c, err)
 	case r.stream.Sent() > 0 && r.ownStream() != nil:
 		r.standIn.Fail(err)
-	default: // half a whole reply: the connection must break, where it would otherwise end cleanly
-		_ = http.NewResponseController(r.c.Writer).SetWriteDeadline(time.Now().Add(-time.Second))
+	default:
+		breakConnection(r.c)
 	}
 }
 
@@ -135,7 +135,8 @@ func (r *relay) pass(answer *serving.Answer) error {
 		r.c.Header(name, answer.Header.Get(name))
 	}
 	r.c.Status(answer.Status)
-	client := patientWriter{r.c}
+	client := wire.Client(r.c)
+	r.c.Writer.WriteHeaderNow()
 	if _, err := client.Write(held.Bytes()); err != nil || complete {
 		return nil //nolint:nilerr // the client has gone, and nobody is left to tell
 	}
@@ -163,10 +164,7 @@ func (r *relay) passEvents(events io.Reader) error {
 	}
 }
 
-// patientWriter drops only a client that accepts nothing for a long time.
-type patientWriter struct{ c *gin.Context }
-
-func (w patientWriter) Write(p []byte) (int, error) {
-	wire.AllowTimeToWrite(w.c)
-	return w.c.Writer.Write(p)
+// breakConnection ends half a whole reply, which would otherwise end cleanly.
+func breakConnection(c *gin.Context) {
+	_ = http.NewResponseController(c.Writer).SetWriteDeadline(time.Now().Add(-time.Second))
 }

@@ -68,13 +68,14 @@ func serve(ctx context.Context, command *config.Command, ready func(*net.TCPAddr
 	address := listener.Addr().(*net.TCPAddr)
 	options := api.Options{
 		APIKeys: command.APIKeys, Loopback: address.IP.IsLoopback(),
-		AllowHosts: append(command.AllowHosts, command.Host), AllowOrigins: command.AllowOrigins,
+		AllowHosts: append(command.AllowHosts, command.Host), AllowOrigins: command.AllowOrigins, NoPage: command.NoPage,
 	}
 	var handler atomic.Pointer[http.Handler]
 	handler.Store(new(api.Loading(options)))
 	server := &http.Server{
 		Handler:           http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { (*handler.Load()).ServeHTTP(w, r) }),
 		ReadHeaderTimeout: 30 * time.Second,
+		ConnState:         newIdleConnections(mostIdle()).track,
 		IdleTimeout:       10 * time.Minute,
 		ErrorLog:          slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
 	}

@@ -17,15 +17,8 @@ import (
 type settings struct {
 	config.Command
 	sources
+	fileKeys                                   []string
 	listDevices, showToolFormat, version, help bool
-}
-
-// otherNames are llama-server's spellings that pflag would misread or does not know.
-var otherNames = map[string]string{
-	"-hf": "--hf", "-hfr": "--hf", "--hf-repo": "--hf", "-np": "--parallel", "-fa": "--flash-attn",
-	"-ctk": "--cache-type-k", "-ctv": "--cache-type-v", "-cram": "--cache-ram",
-	"-ngl": "--gpu-layers", "--n-gpu-layers": "--gpu-layers", "-ts": "--tensor-split", "-mg": "--main-gpu", "-cmoe": "--cpu-moe",
-	"-ncmoe": "--n-cpu-moe", "-ot": "--override-tensor", "-ub": "--ubatch-size",
 }
 
 func newFlagSet() *pflag.FlagSet {
@@ -44,6 +37,9 @@ func (s *settings) flags() *pflag.FlagSet {
 	f.StringSliceVar(&s.APIKeys, "api-key", nil, "`keys` of which clients must send one")
 	f.StringSliceVar(&s.AllowHosts, "allow-host", nil, "Host `names` to accept on loopback, or *")
 	f.StringSliceVar(&s.AllowOrigins, "allow-origin", nil, "`origins` whose web pages may use the server, or *")
+
+	f.BoolVar(&s.NoPage, "no-webui", false, "do not serve the chat page")
+	hidden(f, s.addLlamaFlags)
 
 	addModelFlags(f, &s.Defaults)
 
@@ -64,23 +60,20 @@ func usage() string {
 	return "Verbatim serves local GGUF models through the OpenAI, Anthropic and Ollama APIs.\n\n" +
 		"  server --model path.gguf\n  server --hf ibm-granite/granite-4.0-350m\n  server --models-dir ~/.ollama\n\n" +
 		newSettings().flags().FlagUsagesWrapped(120) +
-		"\nEach flag is also an environment variable: --ctx-size is VERBATIM_CTX_SIZE. A flag wins over its variable.\n"
+		"\nEach flag is also an environment variable: --ctx-size is VERBATIM_CTX_SIZE. A flag wins over its variable.\n" +
+		"llama-server's flags and LLAMA_ARG_ variables work too, where this server has what they ask for.\n"
 }
 
-func parseSettings(args []string, getenv func(string) string) (*settings, error) {
+func parseSettings(args []string, environment map[string]string) (*settings, error) {
 	s := newSettings()
 	if len(args) > 0 && args[0] == config.WorkerFlag {
 		s.Task = config.Work
 		return s, nil
 	}
 	flags := s.flags()
-	args = slices.Clone(args)
-	for i, arg := range args {
-		if name, _, _ := strings.Cut(arg, "="); otherNames[name] != "" {
-			args[i] = otherNames[name] + arg[len(name):]
-		} else if len(name) > 2 && name[0] == '-' && flags.Lookup(name[1:]) != nil { // as Go programs are called
-			args[i] = "-" + arg
-		}
+	args, err := respell(flags, args)
+	if err != nil {
+		return nil, err
 	}
 	if err := flags.Parse(args); err != nil {
 		return nil, fmt.Errorf("%w (see --help)", err)
@@ -91,7 +84,10 @@ func parseSettings(args []string, getenv func(string) string) (*settings, error)
 	if s.help || s.version {
 		return s, nil
 	}
-	if err := applyEnvironment(flags, getenv); err != nil {
+	if err := applyEnvironment(flags, environment); err != nil {
+		return nil, err
+	}
+	if err := applyLlamaEnvironment(flags, environment); err != nil {
 		return nil, err
 	}
 	if s.listDevices {
@@ -104,6 +100,7 @@ func parseSettings(args []string, getenv func(string) string) (*settings, error)
 	if flags.Changed("api-key") && len(s.APIKeys) == 0 {
 		s.APIKeys = []string{""} // which Check refuses
 	}
+	s.APIKeys = append(s.APIKeys, s.fileKeys...)
 	if err := s.collectModels(flags); err != nil {
 		return nil, err
 	}
@@ -133,11 +130,11 @@ func (s *settings) collectModels(flags *pflag.FlagSet) (err error) {
 	return nil
 }
 
-func applyEnvironment(flags *pflag.FlagSet, getenv func(string) string) (err error) {
+func applyEnvironment(flags *pflag.FlagSet, environment map[string]string) (err error) {
 	namedModel := slices.ContainsFunc(sourceFlags, flags.Changed)
 	flags.VisitAll(func(flag *pflag.Flag) {
 		name := "VERBATIM_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
-		value := getenv(name)
+		value := environment[name]
 		overridden := flag.Changed || namedModel && slices.Contains(sourceFlags, flag.Name)
 		if value == "" || overridden || flag.Name == "help" || flag.Name == "version" {
 			return

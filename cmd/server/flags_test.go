@@ -1,6 +1,8 @@
 package main
 
 import (
+	"cmp"
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -10,7 +12,7 @@ import (
 )
 
 func parse(line string, environment map[string]string) (*settings, error) {
-	return parseSettings(strings.Fields(line), func(name string) string { return environment[name] })
+	return parseSettings(strings.Fields(line), environment)
 }
 
 func TestSpellingsOfFlags(t *testing.T) {
@@ -79,5 +81,46 @@ func TestWrongFlagsAreNamed(t *testing.T) {
 		if _, err := parse(line, nil); err == nil || !strings.Contains(err.Error(), word) {
 			t.Errorf("%q: got %v, want an error with %q", line, err, word)
 		}
+	}
+}
+
+func TestCommandLinesFromModelCards(t *testing.T) {
+	s, err := parse("-m m --jinja -ngl 99 -fa -sm layer --temp 0.6 --top-k 20 --top_p 0.95 --min-p 0 --presence-penalty 1.5 -c 40960 -n 32768 "+
+		"--no-context-shift --reasoning-format deepseek --metrics -np -1 --seed -1 --dry-multiplier 0.0 -r Q: -rea off -cb --cache-reuse 256", nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	m := s.Defaults
+	got := fmt.Sprint(m.FlashAttention, *m.Defaults.Temperature, *m.Defaults.TopK, *m.Defaults.TopP, *m.Defaults.MinP, *m.Defaults.PresencePenalty,
+		*m.MaxTokens, m.Parallel, m.Defaults.Seed, m.DefaultStop, *m.Thinking)
+	if want := "on0.6 20 0.95 0 1.5 32768 4 <nil> [Q:] false"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+	if s, err = parse("-hf a/b:Q8_0 -hff c.gguf -a -np -t4", nil); err != nil || s.Models[0].Hub != "a/b:c.gguf" || s.Models[0].Name != "-np" || s.Defaults.Threads != 4 {
+		t.Errorf("got %+v, %v", s, err)
+	}
+	for _, line := range []string{"-md d", "-mm p", "--lora l", "--mlock", "--context-shift", "--mirostat 2", "--temp hot", "--top-k 1.5", "-sm row", "--no-jinja", "-j {}"} {
+		name := strings.Fields(line)[0]
+		if _, err := parse("-m m "+line, nil); err == nil || !strings.Contains(err.Error(), cmp.Or(otherNames[name], name)) {
+			t.Errorf("%s: got %v", line, err)
+		}
+	}
+}
+
+func TestLlamaServersVariablesComeAfterOurs(t *testing.T) {
+	s, err := parse("--port 1", map[string]string{
+		"LLAMA_ARG_MODEL": "m", "LLAMA_ARG_PORT": "2", "LLAMA_ARG_CTX_SIZE": "3", "VERBATIM_CTX_SIZE": "4", "LLAMA_ARG_N_PARALLEL": "5",
+		"LLAMA_API_KEY": "key", "LLAMA_ARG_N_GPU_LAYERS": "6", "LLAMA_ARG_FLASH_ATTN": "1", "LLAMA_ARG_MMAP": "off", "LLAMA_ARG_JINJA": "on",
+		"LLAMA_ARG_MLOCK": "0", "LLAMA_ARG_WEBUI": "false", "LLAMA_ARG_ENDPOINT_METRICS": "1", "LLAMA_PREFIX": "not a flag",
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	m := s.Models[0]
+	if got := fmt.Sprintln(m.Path, s.Port, m.ContextSize, m.Parallel, s.APIKeys, m.GPULayers, m.FlashAttention, m.NoMap, s.NoPage); got != "m 1 4 5 [key] 6 on true true\n" {
+		t.Errorf("got %s", got)
+	}
+	if _, err := parse("-m m", map[string]string{"LLAMA_ARG_SSL_KEY_FILE": "key.pem"}); err == nil || !strings.Contains(err.Error(), "LLAMA_ARG_SSL_KEY_FILE") {
+		t.Errorf("got %v", err)
 	}
 }

@@ -30,7 +30,12 @@ func main() {
 }
 
 func run() error {
-	s, err := parseSettings(os.Args[1:], os.Getenv)
+	environment := map[string]string{}
+	for _, entry := range os.Environ() {
+		name, value, _ := strings.Cut(entry, "=")
+		environment[name] = value
+	}
+	s, err := parseSettings(os.Args[1:], environment)
 	switch {
 	case err != nil:
 		return err

@@ -14,18 +14,28 @@ import (
 	"github.com/spf13/pflag"
 
 	"verbatim/internal/config"
+	"verbatim/internal/flash"
 	"verbatim/toolparsers"
 )
 
 // addModelFlags adds the flags that may differ between models. Their defaults are what m holds.
 func addModelFlags(f *pflag.FlagSet, m *config.Model) {
 	f.IntVarP(&m.ContextSize, "ctx-size", "c", m.ContextSize, "`tokens` in the KV pool, which all requests share (default: the model's, up to 32768, within free memory)")
-	f.IntVar(&m.Parallel, "parallel", m.Parallel, "sequences that run at once")
+	f.Func("parallel", fmt.Sprintf("`sequences` that run at once (default %d)", m.Parallel), func(text string) (err error) {
+		if m.Parallel, err = strconv.Atoi(text); m.Parallel == config.Automatic {
+			m.Parallel = config.DefaultModel().Parallel
+		}
+		return err
+	})
 	f.IntVar(&m.MaxQueue, "max-queue", m.MaxQueue, "requests that may wait; more get a 429")
 	f.IntVarP(&m.Threads, "threads", "t", m.Threads, "CPU threads (default: the physical cores that the process may use)")
 	f.IntVarP(&m.BatchSize, "batch-size", "b", m.BatchSize, "most `tokens` in one step")
 	f.IntVar(&m.PassSize, "ubatch-size", m.PassSize, "`tokens` of a step that are computed at once; fewer take less memory (default: all)")
-	f.StringVar((*string)(&m.FlashAttention), "flash-attn", string(m.FlashAttention), "flash attention: `on`, off, or auto for on with a GPU or our own kernels")
+	f.Func("flash-attn", "flash attention: `on`, off, or auto, the default, for on with a GPU or our own kernels", func(text string) error {
+		setting, err := parseSwitch(text)
+		m.FlashAttention = flash.Setting(setting)
+		return err
+	})
 	f.BoolVar(&m.NoMap, "no-mmap", m.NoMap, "always read the weights into memory instead of mapping the file")
 	f.BoolVar(&m.OwnKernels, "own-kernels", m.OwnKernels, "use Verbatim's CPU kernels instead of the engine's, where the CPU has AVX2")
 	f.BoolVar(&m.Speculate, "speculate", m.Speculate, "draft tokens from the prompt and output, where that is faster")
@@ -64,6 +74,10 @@ func addModelFlags(f *pflag.FlagSet, m *config.Model) {
 	f.StringVar(&m.ToolParser, "tool-parser", m.ToolParser, "tool `format` (default: detected): "+strings.Join(toolparsers.Names(), ", "))
 	f.StringVar(&m.ReasoningField, "reasoning-field", m.ReasoningField, "`field` for reasoning in chat completions: reasoning_content or reasoning")
 	f.IntVar(&m.ReasoningBudget, "reasoning-budget", m.ReasoningBudget, "most `tokens` of reasoning, unless a request says; 0 turns thinking off, and -1 is no limit")
+	f.BoolVar(&m.HideSchema, "no-schema-prompt", m.HideSchema, "do not show the model the schema that its answer is held to")
+	f.StringVar(&m.Pooling, "pooling", m.Pooling, "how an embedding model makes one vector of a text: `mean`, cls, last or rank (default: as its file says)")
+	addSamplingFlags(f, m)
+	hidden(f, func(f *pflag.FlagSet) { addLlamaModelFlags(f, m) })
 	f.DurationVar(&m.KeepAlive, "sse-keep-alive", m.KeepAlive, "silence after which a stream gets a keep-alive")
 	f.DurationVar(&m.IdleTimeout, "idle-timeout", m.IdleTimeout, "time without requests after which a model is unloaded (default: never)")
 }

@@ -97,7 +97,7 @@ func (p *preset) apply(section *ini.Section, flags *pflag.FlagSet, isOverridden 
 			continue
 		}
 		value := key.Value()
-		if on, err := key.Bool(); err == nil && flag.Value.Type() == "bool" { // such as yes and off
+		if on, err := key.Bool(); err == nil && flag.NoOptDefVal != "" { // such as yes and off
 			value = fmt.Sprint(on)
 		}
 		if value != "" && slices.Contains(pathFlags, flag.Name) {

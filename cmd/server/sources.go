@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -20,6 +21,7 @@ type sources struct {
 	named   []source
 	aliases []string
 	preset  string
+	hubFile string
 }
 
 // sourceFlags name models. One on the command line sets aside the variables of all.
@@ -61,6 +63,10 @@ func (s *settings) namedModels() ([]config.Model, error) {
 		models[i] = s.Defaults
 		if named.onHub {
 			models[i].Hub = named.value
+			if s.hubFile != "" {
+				repository, _, _ := strings.Cut(named.value, ":")
+				models[i].Hub = repository + ":" + s.hubFile
+			}
 		} else {
 			models[i].Path = named.value
 		}

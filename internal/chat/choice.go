@@ -1,6 +1,8 @@
 package chat
 
 import (
+	"slices"
+
 	"verbatim/runtime"
 	"verbatim/tokenizer"
 	"verbatim/toolparsers"
@@ -11,6 +13,7 @@ type choice struct {
 	index         int
 	firstOfPrompt bool // until its cached tokens are counted
 	finished      bool
+	stopTokens    []Token
 
 	// begin sets echo and parser at the first output. Each can be as large as the request, so only
 	// choices that are running have them.
@@ -44,6 +47,9 @@ func (c *choice) appendEvents(events []Event, output runtime.Output, vocabulary 
 		c.echo.Choice = c.index
 		events = append(events, *c.echo)
 		c.echo = nil
+	}
+	if slices.Contains(c.stopTokens, output.Token) {
+		output.Finish = runtime.Ended
 	}
 	if output.Token != runtime.NoToken {
 		usage.Completion++
@@ -111,8 +117,9 @@ func (c *choice) finish(events []Event, finish Finish, usage *Usage) []Event {
 
 func logprobOf(output runtime.Output, vocabulary tokenizer.Vocabulary) Logprob {
 	logprob := Logprob{Bytes: vocabulary.Piece(output.Token), Logprob: output.Scores.Logprob}
-	for _, other := range output.Scores.Alternatives {
-		logprob.Alternatives = append(logprob.Alternatives, Logprob{Bytes: vocabulary.Piece(other.Token), Logprob: other.Logprob})
+	logprob.Alternatives = make([]Alternative, len(output.Scores.Alternatives))
+	for i, other := range output.Scores.Alternatives {
+		logprob.Alternatives[i] = Alternative{vocabulary.Piece(other.Token), other.Logprob}
 	}
 	return logprob
 }

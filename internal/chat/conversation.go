@@ -1,7 +1,10 @@
 package chat
 
 import (
+	"bytes"
 	"cmp"
+	"context"
+	"encoding/json"
 	"slices"
 	"strings"
 
@@ -11,32 +14,47 @@ import (
 )
 
 // Render returns the text of a request's prompt.
-func (s *Service) Render(request *Request) (string, error) {
+func (s *Service) Render(ctx context.Context, request *Request) (text string, _ error) {
 	arranged, err := s.arrange(request)
 	if err != nil {
 		return "", err
 	}
-	built, err := s.render(request, arranged)
-	if err != nil {
-		return "", err
-	}
-	return built.Text(), nil
+	err = s.account.prepareAside(ctx, func() error {
+		built, err := s.render(ctx, request, arranged)
+		if err != nil {
+			return err
+		}
+		text = built.Text()
+		return s.account.newHolding(ctx).add(len(text))
+	})
+	return text, err
 }
 
 // CountTokens returns the length of a request's prompt, even one that does not fit the context. Far beyond
 // that, it is an estimate.
-func (s *Service) CountTokens(request *Request) (int, error) {
-	const exactUpTo = 1 << 18
+func (s *Service) CountTokens(ctx context.Context, request *Request) (count int, _ error) {
 	arranged, err := s.arrange(request)
 	if err != nil {
 		return 0, err
 	}
-	if estimate, exceeds := s.config.Vocabulary.Exceeds(max(exactUpTo, s.config.ContextSize), textsOf(arranged)...); exceeds {
+	err = s.account.prepareAside(ctx, func() (err error) {
+		count, err = s.countTokens(ctx, request, arranged)
+		return err
+	})
+	return count, err
+}
+
+func (s *Service) countTokens(ctx context.Context, request *Request, arranged prompt.Arranged) (int, error) {
+	exactUpTo := max(1<<18, s.config.ContextSize)
+	if estimate, exceeds := s.config.Vocabulary.Exceeds(exactUpTo, textsOf(arranged, request.Unlisted)...); exceeds {
 		return estimate, nil
 	}
-	built, err := s.render(request, arranged)
+	built, err := s.render(ctx, request, arranged)
 	if err != nil {
 		return 0, err
+	}
+	if estimate, exceeds := s.config.Vocabulary.Exceeds(exactUpTo, built.Text()); exceeds {
+		return estimate, nil
 	}
 	tokens, err := promptTokens(built)
 	return len(tokens), err
@@ -82,7 +100,7 @@ type rendered struct {
 	thoughtEnd string
 }
 
-func (s *Service) render(request *Request, arranged prompt.Arranged) (rendered, error) {
+func (s *Service) render(ctx context.Context, request *Request, arranged prompt.Arranged) (rendered, error) {
 	d := s.plain
 	if len(request.Tools) > 0 {
 		d = s.withTools
@@ -96,16 +114,40 @@ func (s *Service) render(request *Request, arranged prompt.Arranged) (rendered, 
 	if unheard {
 		r.budget = 0
 	}
+	if !s.config.HideSchema {
+		arranged.Messages = withSchema(arranged.Messages, request)
+	}
+	options := prompt.Options{Variables: variables, Structured: request.IsSet(), Done: ctx.Done(), Unlisted: request.Unlisted}
 	var err error
-	r.Prompt, err = d.Build(s.config.Vocabulary, arranged, prompt.Options{Variables: variables, Structured: request.Schema != nil})
+	r.Prompt, err = d.Build(s.config.Vocabulary, arranged, options)
 	if err != nil {
 		return r, Invalidf("messages", "the model's chat template refuses this conversation: %v", err)
 	}
 	return r, nil
 }
 
+// withSchema shows the model the schema of its answer. That goes last, so that all before it stays cached whatever
+// schema the next request has.
+func withSchema(messages []Message, request *Request) []Message {
+	var schema bytes.Buffer
+	if json.Compact(&schema, request.Schema) != nil || bytes.Equal(schema.Bytes(), AnyObject) || request.ToolChoice == ToolsRequired {
+		return messages
+	}
+	note := "Answer with JSON that fits this schema:\n" + schema.String()
+	if len(request.Tools) > 0 && request.ToolChoice == ToolsAuto {
+		note = "When you need no more tools, give the final answer as JSON that fits this schema:\n" + schema.String()
+	}
+	last := len(messages) - 1
+	if last < 0 || messages[last].Role == "assistant" {
+		return append(slices.Clip(messages), Message{Role: "user", Content: note})
+	}
+	messages = slices.Clone(messages)
+	messages[last].Content += "\n\n" + note
+	return messages
+}
+
 // textsOf returns the parts of a conversation that reach the prompt under any template, to judge its length early.
-func textsOf(arranged prompt.Arranged) (texts []string) {
+func textsOf(arranged prompt.Arranged, unlisted map[string]bool) (texts []string) {
 	for _, message := range arranged.Messages {
 		text := message.Content
 		if _, answer, found := strings.Cut(text, "</think>"); found && message.Role == "assistant" {
@@ -113,11 +155,13 @@ func textsOf(arranged prompt.Arranged) (texts []string) {
 		}
 		texts = append(texts, text)
 		for _, call := range message.Calls {
-			texts = append(texts, call.Arguments)
+			texts = append(texts, call.Name, call.Arguments)
 		}
 	}
 	for _, tool := range arranged.Tools {
-		texts = append(texts, tool.Description)
+		if !unlisted[tool.Name] {
+			texts = append(texts, tool.Description)
+		}
 	}
-	return append(texts, arranged.Prefill)
+	return append(texts, arranged.Prefill.Reasoning, arranged.Prefill.Content)
 }

@@ -28,7 +28,7 @@ func TestTemplateVariablesPrecedence(t *testing.T) {
 		{Request{}, "flag flag"}, // last, to show that no request has left a trace
 	} {
 		c.request.Messages = hello().Messages
-		if prompt := got(s.Render(&c.request)); prompt != c.want {
+		if prompt := got(s.Render(t.Context(), &c.request)); prompt != c.want {
 			t.Errorf("%+v gives %q, want %q", c.request, prompt, c.want)
 		}
 	}
@@ -36,9 +36,9 @@ func TestTemplateVariablesPrecedence(t *testing.T) {
 
 func TestToolTemplateServesOnlyRequestsWithTools(t *testing.T) {
 	s, request := newService(t, Config{Template: "plain", ToolTemplate: "tools"}), hello()
-	without := got(s.Render(request))
+	without := got(s.Render(t.Context(), request))
 	request.Tools = []Tool{{Name: "f", Parameters: []byte("{}")}}
-	if with := got(s.Render(request)); without != "plain" || with != "tools" {
+	if with := got(s.Render(t.Context(), request)); without != "plain" || with != "tools" {
 		t.Errorf("the prompts are %q and %q", without, with)
 	}
 }
@@ -46,7 +46,7 @@ func TestToolTemplateServesOnlyRequestsWithTools(t *testing.T) {
 func TestPrefillClosesReasoningThatThePromptOpens(t *testing.T) {
 	s, request := newService(t, Config{Template: "{{ messages[0].content }}<think>"}, " a time"), hello()
 	request.Messages, request.Prefill = append(request.Messages, Message{Role: "assistant", Content: "Once upon"}), true
-	if prompt := got(s.Render(request)); prompt != "Hello<think></think>Once upon" {
+	if prompt := got(s.Render(t.Context(), request)); prompt != "Hello<think></think>Once upon" {
 		t.Errorf("the prompt is %q", prompt)
 	}
 	if events := outline(t, got(s.Chat(t.Context(), request)), nil); events != "[content] a time[finished]turn[done]" {
@@ -59,7 +59,7 @@ func TestPrefillClosesReasoningThatThePromptOpens(t *testing.T) {
 func TestCountTokensGoesBeyondTheContext(t *testing.T) {
 	s := newService(t, Config{Template: "<|im_start|>{{ messages[0].content }}"})
 	for _, length := range []int{5, 10 * contextSize} {
-		if count := got(s.CountTokens(&Request{Messages: []Message{{Role: "user", Content: strings.Repeat("a", length)}}})); count != length+1 {
+		if count := got(s.CountTokens(t.Context(), &Request{Messages: []Message{{Role: "user", Content: strings.Repeat("a", length)}}})); count != length+1 {
 			t.Errorf("%d bytes count as %d tokens", length, count)
 		}
 	}
@@ -91,12 +91,12 @@ func TestRawPrompts(t *testing.T) {
 		{Input{Tokens: []Token{'a'}}, "", []Token{'a'}},
 		{Input{Text: "a"}, "<s>", []Token{bos, fillPrefix, 'a', fillSuffix, '<', 's', '>', fillGap}},
 	} {
-		if tokens := got(s.rawPrompt(c.input, c.suffix)); !slices.Equal(tokens, c.want) {
+		if tokens := got(s.rawPrompt(c.input, c.suffix, c.suffix != "")); !slices.Equal(tokens, c.want) {
 			t.Errorf("%+v and %q give %v, want %v", c.input, c.suffix, tokens, c.want)
 		}
 	}
 	roles.FillGap = vocab.None
-	expectError(t, errorOf(newService(t, Config{Vocabulary: fakeVocabulary(roles)}).rawPrompt(Input{}, "a")), Invalid, "suffix")
+	expectError(t, errorOf(newService(t, Config{Vocabulary: fakeVocabulary(roles)}).rawPrompt(Input{}, "a", true)), Invalid, "suffix")
 	for _, prompts := range [][]Input{nil, make([]Input, MaxSequences+1), {{Tokens: []Token{}}}, {{Tokens: []Token{-1}}}, {{Tokens: []Token{firstPiece}}}} {
 		expectError(t, errorOf(s.Complete(t.Context(), &Completion{Prompts: prompts})), Invalid, "prompt")
 	}

@@ -1,6 +1,7 @@
 package chat
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -15,9 +16,30 @@ const MaxInputs = 2048
 
 // EmbedOptions adjust a request for vectors.
 type EmbedOptions struct {
-	Dimensions int  // to keep of each vector; zero for all
-	Truncate   bool // cut a text that is too long, instead of refusing it
+	Dimensions int // to keep of each vector; zero for all
+	Truncation Truncation
 	Raw        bool // leave vectors at the length that the model gives them, instead of one
+}
+
+// Truncation asks for inputs that are too long to be cut, instead of refused. Its zero value cuts nothing.
+type Truncation struct {
+	On       bool
+	Limit    int  // the most tokens of an input, the model's own included; zero for the context
+	Document int  // the most tokens of a document; zero for what its query leaves
+	KeepEnd  bool // instead of the start
+}
+
+// room returns how many tokens an input may have, beside some others.
+func (s *Service) room(t Truncation, others int) int {
+	return max(0, min(cmp.Or(t.Limit, s.config.ContextSize), s.config.ContextSize)-others)
+}
+
+func (t Truncation) cut(tokens []Token, limit int) []Token {
+	limit = min(limit, len(tokens))
+	if t.KeepEnd {
+		return tokens[len(tokens)-limit:]
+	}
+	return tokens[:limit]
 }
 
 // Embed returns a vector for each input, and the number of tokens in all.
@@ -30,14 +52,14 @@ func (s *Service) Embed(ctx context.Context, inputs []Input, options EmbedOption
 	}
 	vocabulary := s.config.Vocabulary
 	vectors, total, err := s.pool(ctx, "input", len(inputs), func(field string, i int) (tokens []Token, err error) {
-		switch input := inputs[i]; {
-		case input.Tokens != nil:
+		input, truncation := inputs[i], options.Truncation
+		if input.Tokens != nil {
+			if truncation.On {
+				input.Tokens = truncation.cut(input.Tokens, s.room(truncation, 0))
+			}
 			return s.inputTokens(field, input)
-		case options.Truncate:
-			tokens, err = s.firstTokens(field, input.Text, max(0, s.config.ContextSize-len(vocabulary.Enclose(nil))))
-		default:
-			tokens, err = s.inputTokens(field, input)
 		}
+		tokens, err = s.textTokens(field, input.Text, truncation, s.room(truncation, len(vocabulary.Enclose(nil))))
 		return vocabulary.Enclose(tokens), err
 	})
 	for i := range vectors {
@@ -51,36 +73,63 @@ func (s *Service) Embed(ctx context.Context, inputs []Input, options EmbedOption
 	return vectors, total, err
 }
 
-// firstTokens tokenizes little more of a text than it keeps. It reads on to twice that, so that the cut in the text
-// cannot change a token that is kept.
-func (s *Service) firstTokens(field, text string, limit int) ([]Token, error) {
+// textTokens keeps at most limit tokens of a text that may be cut, and tokenizes little more. It reads on to twice
+// that, so that the cut in the text cannot change a token that is kept.
+func (s *Service) textTokens(field, text string, truncation Truncation, limit int) ([]Token, error) {
+	if !truncation.On {
+		return s.inputTokens(field, Input{Text: text})
+	}
 	for size := 16 * (limit + 1); ; size *= 2 {
-		tokens, err := s.tokensOf(field, Input{Text: text[:min(size, len(text))]}, s.config.Vocabulary.Encode)
+		part := text[:min(size, len(text))]
+		if truncation.KeepEnd {
+			part = text[len(text)-len(part):]
+		}
+		tokens, err := s.tokensOf(field, Input{Text: part}, s.config.Vocabulary.Encode)
 		if err != nil || size >= len(text) || len(tokens) > 2*limit {
-			return tokens[:min(limit, len(tokens))], err
+			return truncation.cut(tokens, limit), err
 		}
 	}
 }
 
-// Rerank returns the model's raw score of each document for a query, and the tokens read.
-func (s *Service) Rerank(ctx context.Context, query string, documents []string) ([]float32, int, error) {
+// Score is a document's relevance.
+type Score struct {
+	Raw         float64 // the model's output
+	Probability float64
+}
+
+// Rerank returns the score of each document for a query, and the tokens read. Where a pair is cut, the document
+// gives way until it is down to half.
+func (s *Service) Rerank(ctx context.Context, query string, documents []string, truncation Truncation) ([]Score, int, error) {
 	if err := s.require(models.Reranking); err != nil {
 		return nil, 0, err
 	}
-	question, err := s.inputTokens("query", Input{Text: query})
-	if err != nil {
-		return nil, 0, err
-	}
-	vectors, read, err := s.pool(ctx, "documents", len(documents), func(field string, i int) ([]Token, error) {
-		document, err := s.inputTokens(field, Input{Text: documents[i]})
+	var question []Token
+	room := 0
+	vectors, read, err := s.pool(ctx, "documents", len(documents), func(field string, i int) (_ []Token, err error) {
+		if i == 0 {
+			markup, _ := s.pair(nil, nil) // its fault shows below
+			room = s.room(truncation, len(markup))
+			if question, err = s.textTokens("query", query, truncation, room); err != nil {
+				return nil, err
+			}
+		}
+		limit := min(cmp.Or(truncation.Document, room), max(room-len(question), room/2))
+		document, err := s.textTokens(field, documents[i], truncation, limit)
 		if err != nil {
 			return nil, err
 		}
-		return s.pair(question, document)
+		if !truncation.On {
+			return s.pair(question, document)
+		}
+		return s.pair(truncation.cut(question, room-len(document)), document)
 	})
-	scores := make([]float32, len(vectors))
+	scores := make([]Score, len(vectors))
 	for i, vector := range vectors {
-		scores[i] = vector[0]
+		raw := float64(vector[0])
+		scores[i] = Score{Raw: raw, Probability: 1 / (1 + math.Exp(-raw))}
+		if strings.HasPrefix(s.config.Architecture, "qwen3") { // whose graph ends with a softmax
+			scores[i].Probability = raw
+		}
 	}
 	return scores, read, err
 }
@@ -120,26 +169,31 @@ func (s *Service) pool(ctx context.Context, field string, count int, tokensOf fu
 	if count == 0 || count > MaxInputs {
 		return nil, 0, Invalidf(field, "there are %d texts, and must be from 1 to %d", count, MaxInputs)
 	}
+	kept := s.account.newHolding(ctx)
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	stopWatching := context.AfterFunc(s.aborted, func() { cancel(ErrShuttingDown) })
 	defer stopWatching()
-	vectors, err = s.config.Scheduler.Embed(ctx, func() (inputs [][]Token, _ error) {
-		for i := range count {
-			item := fmt.Sprintf("%s[%d]", field, i)
-			tokens, err := tokensOf(item, i)
-			switch {
-			case err != nil:
-				return nil, err
-			case len(tokens) == 0:
-				return nil, Invalidf(item, "is empty")
-			case len(tokens) > s.config.ContextSize:
-				return nil, tooLong(item, len(tokens), s.config.ContextSize)
-			}
-			inputs = append(inputs, tokens)
-			total += len(tokens)
+	vectors, err = s.config.Scheduler.Embed(ctx, func() (inputs [][]Token, err error) {
+		// A turn for each text, so that a large request holds up no small one.
+		for i := 0; i < count && err == nil; i++ {
+			err = s.account.prepare(ctx, func() error {
+				item := fmt.Sprintf("%s[%d]", field, i)
+				tokens, err := tokensOf(item, i)
+				switch {
+				case err != nil:
+					return err
+				case len(tokens) == 0:
+					return Invalidf(item, "is empty")
+				case len(tokens) > s.config.ContextSize:
+					return tooLong(item, len(tokens), s.config.ContextSize)
+				}
+				inputs = append(inputs, tokens)
+				total += len(tokens)
+				return kept.add(4 * (cap(tokens) + s.config.Width))
+			})
 		}
-		return inputs, nil
+		return inputs, err
 	})
 	if err != nil {
 		return nil, 0, AsError(err)

@@ -61,7 +61,7 @@ func TestEmbedCutsOnlyWhenAskedAndKeepsTheEnclosingTokens(t *testing.T) {
 	engine := &fakeEmbedder{}
 	s := newPooler(t, engine, Config{Vocabulary: bertVocabulary()})
 	inputs := []Input{{Text: strings.Repeat("é", 100*contextSize)}, {Text: "a"}}
-	vectors, _, err := s.Embed(t.Context(), inputs, EmbedOptions{Truncate: true, Raw: true})
+	vectors, _, err := s.Embed(t.Context(), inputs, EmbedOptions{Truncation: Truncation{On: true}, Raw: true})
 	if want := fmt.Sprint([][]int{{contextSize, 4, 12}, {3, 4, 12}}, nil); fmt.Sprint(vectors, err) != want {
 		t.Fatalf("got %v, %v; want %s", vectors, err, want)
 	}
@@ -150,8 +150,8 @@ func TestRerankPairs(t *testing.T) {
 	} {
 		engine := &fakeEmbedder{}
 		s := newPooler(t, engine, Config{Vocabulary: bertVocabulary(), Kind: models.Reranking, RerankTemplate: template})
-		scores, read, err := s.Rerank(t.Context(), "q", []string{"<s>"})
-		if fmt.Sprint(engine.seen, scores, read, err) != fmt.Sprint([][]Token{want}, []int{len(want)}, len(want), nil) {
+		scores, read, err := s.Rerank(t.Context(), "q", []string{"<s>"}, Truncation{})
+		if fmt.Sprint(engine.seen, scores[0].Raw, read, err) != fmt.Sprint([][]Token{want}, len(want), len(want), nil) {
 			t.Errorf("under %q the engine saw %v, want %v; got %v, %d, %v", template, engine.seen, want, scores, read, err)
 		}
 	}
@@ -159,13 +159,13 @@ func TestRerankPairs(t *testing.T) {
 
 func TestModelRefusesWhatItCannotDo(t *testing.T) {
 	generator, embedder := newService(t, Config{}), newPooler(t, &fakeEmbedder{}, Config{})
-	_, _, rerankError := embedder.Rerank(t.Context(), "q", []string{"a"})
+	_, _, rerankError := embedder.Rerank(t.Context(), "q", []string{"a"}, Truncation{})
 	for _, err := range []error{
 		embedError(t.Context(), generator, 0, Input{Text: "a"}),
 		rerankError,
 		errorOf(embedder.Chat(t.Context(), hello())),
 		errorOf(embedder.Complete(t.Context(), &Completion{Prompts: []Input{{Text: "a"}}})),
-		errorOf(embedder.CountTokens(hello())),
+		errorOf(embedder.CountTokens(t.Context(), hello())),
 	} {
 		expectError(t, err, Invalid, "model")
 	}

@@ -1,6 +1,9 @@
 package chat
 
-import "strings"
+import (
+	"strings"
+	"unsafe"
+)
 
 // Kind tells what an Event holds.
 type Kind int
@@ -49,7 +52,22 @@ type Logprob struct {
 	Bytes        string // raw, so not always whole characters
 	Logprob      float32
 	Unscored     bool // the first token of an echoed prompt, which nothing predicts
-	Alternatives []Logprob
+	Alternatives []Alternative
+}
+
+// Alternative is a token that might have stood in another's place.
+type Alternative struct {
+	Bytes   string
+	Logprob float32
+}
+
+// size returns about the memory that it takes to keep what an event adds, with the slack of growing slices.
+func (e *Event) size() int {
+	size := 2 * (len(e.Text) + len(e.Logprobs)*int(unsafe.Sizeof(Logprob{})))
+	for _, logprob := range e.Logprobs {
+		size += len(logprob.Alternatives) * int(unsafe.Sizeof(Alternative{}))
+	}
+	return size
 }
 
 // Usage counts tokens. Each prompt counts once, however many choices it has.
@@ -77,6 +95,7 @@ type Choice struct {
 
 // Collect reads a reply to its end. A whole reply is the stream, collected: there is no second path.
 func (r *Reply) Collect() (*Result, error) {
+	r.Keep()
 	result := &Result{Choices: make([]Choice, r.Choices())}
 	texts := make([]struct{ content, reasoning, arguments strings.Builder }, r.Choices())
 	for event := range r.Events() {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"verbatim/internal/chat/constraint"
+	"verbatim/internal/chat/prompt"
 	"verbatim/models"
 	"verbatim/runtime"
 	"verbatim/tokenizer/vocab"
@@ -22,10 +23,14 @@ func (s *Service) Chat(ctx context.Context, request *Request) (*Reply, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := s.refuseEarly("messages", textsOf(arranged)...); err != nil {
+	return s.start(ctx, &request.Generation, func() (*job, error) { return s.chatJob(ctx, request, arranged) })
+}
+
+func (s *Service) chatJob(ctx context.Context, request *Request, arranged prompt.Arranged) (*job, error) {
+	if err := s.refuseEarly("messages", textsOf(arranged, request.Unlisted)...); err != nil {
 		return nil, err
 	}
-	built, err := s.render(request, arranged)
+	built, err := s.render(ctx, request, arranged)
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +54,7 @@ func (s *Service) Chat(ctx context.Context, request *Request) (*Reply, error) {
 		turn.Tools = nil
 	}
 	parser := func() toolparsers.Parser { return format.NewParser(turn) }
-	j := job{field: "messages", prompts: [][]Token{tokens}, newParser: parser, rules: rules}
+	j := &job{field: "messages", prompts: [][]Token{tokens}, newParser: parser, rules: rules}
 	if built.budget >= 0 && syntax.ReasoningClose != "" {
 		j.budget = &thoughtBudget{
 			vocabulary: s.config.Vocabulary, newParser: parser,
@@ -57,7 +62,7 @@ func (s *Service) Chat(ctx context.Context, request *Request) (*Reply, error) {
 			left: built.budget, inside: syntax.InReasoning,
 		}
 	}
-	return s.start(ctx, &request.Generation, j)
+	return j, nil
 }
 
 // after joins a prompt to earlier tokens, which have the one BOS.
@@ -79,8 +84,12 @@ func (s *Service) Complete(ctx context.Context, completion *Completion) (*Reply,
 	if count := len(completion.Prompts) * max(1, completion.Choices); count == 0 || count > MaxSequences {
 		return nil, Invalidf("prompt", "prompts times n is %d, and must be from 1 to %d", count, MaxSequences)
 	}
-	j := job{field: "prompt", newParser: func() toolparsers.Parser { return &plainText{} }}
-	if completion.Schema != nil {
+	return s.start(ctx, &completion.Generation, func() (*job, error) { return s.completionJob(ctx, completion) })
+}
+
+func (s *Service) completionJob(ctx context.Context, completion *Completion) (*job, error) {
+	j := &job{field: "prompt", newParser: func() toolparsers.Parser { return &plainText{} }}
+	if completion.IsSet() {
 		var err error
 		if j.rules, err = s.compile(&Request{AnswerFormat: completion.AnswerFormat}, toolparsers.Syntax{}); err != nil {
 			return nil, err
@@ -90,32 +99,35 @@ func (s *Service) Complete(ctx context.Context, completion *Completion) (*Reply,
 		j.echo = completion.Prompts
 	}
 	for _, input := range completion.Prompts {
-		tokens, err := s.rawPrompt(input, completion.Suffix)
-		if err != nil {
+		tokens, err := s.rawPrompt(input, completion.Suffix, completion.Infill || completion.Suffix != "")
+		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return nil, err
+		}
+		if len(tokens) >= s.config.ContextSize { // here too, so that the other prompts are not read
+			return nil, tooLong("prompt", len(tokens), s.config.ContextSize)
 		}
 		j.prompts = append(j.prompts, tokens)
 	}
-	return s.start(ctx, &completion.Generation, j)
+	return j, nil
 }
 
-func (s *Service) rawPrompt(input Input, suffix string) ([]Token, error) {
+func (s *Service) rawPrompt(input Input, suffix string, infill bool) ([]Token, error) {
 	vocabulary := s.config.Vocabulary
 	if err := s.refuseEarly("prompt", input.Text, suffix); err != nil {
 		return nil, err
 	}
-	if input.Tokens != nil && suffix == "" {
+	if input.Tokens != nil && !infill {
 		return input.Tokens, s.checkTokens("prompt", input.Tokens)
 	}
 	encode := func(text string) ([]Token, error) { return vocabulary.EncodeMarkup(text, nil) }
-	if suffix != "" {
+	if infill {
 		if vocabulary.FillPrefix == vocab.None || vocabulary.FillSuffix == vocab.None || vocabulary.FillGap == vocab.None {
 			return nil, Invalidf("suffix", "%s has no fill-in-the-middle tokens", s.config.Name)
 		}
 		encode = vocabulary.Encode // code may well spell those very tokens
 	}
 	tokens, err := s.tokensOf("prompt", input, encode)
-	if err == nil && suffix != "" {
+	if err == nil && infill {
 		tokens, err = s.aroundGap(tokens, suffix)
 	}
 	// An empty prompt asks for the start of a document.
@@ -148,7 +160,8 @@ func (s *Service) compile(request *Request, syntax toolparsers.Syntax) (*constra
 	}
 	rules, err := s.constraints.Compile(constraint.Spec{
 		Syntax: syntax, Tools: request.Tools, Choice: request.ToolChoice, Only: request.OnlyTool,
-		SingleCall: request.SingleCall, Schema: request.Schema, Strict: request.StrictSchema, DeclaredKeysOnly: request.DeclaredKeysOnly,
+		SingleCall: request.SingleCall, Pattern: request.Pattern, Texts: request.Texts,
+		Schema: request.Schema, Strict: request.StrictSchema, DeclaredKeysOnly: request.DeclaredKeysOnly,
 	})
 	if fault, ok := errors.AsType[*constraint.Error](err); ok {
 		field := cmp.Or(request.SchemaField, "messages") // without a schema, a prefill is at fault

@@ -16,8 +16,12 @@ type Reply struct {
 	choices []*choice
 	usage   Usage
 	report  *Report
-	tokens  []Token // nil unless they are kept
+	tokens  []Token  // nil unless they are kept
+	kept    *holding // nil unless its reader keeps it
 }
+
+// Keep tells that the reader keeps what it reads, which then counts against the bound on all such replies.
+func (r *Reply) Keep() { r.kept = r.service.account.newHolding(r.ctx) }
 
 // Choices is the number of choices.
 func (r *Reply) Choices() int { return len(r.choices) }
@@ -55,6 +59,11 @@ func (r *Reply) Events() iter.Seq[Event] {
 				events = append(events[:0], r.failure(ErrShuttingDown))
 			}
 			for _, event := range events {
+				if r.kept != nil && event.Kind != Failed {
+					if err := r.kept.add(event.size()); err != nil {
+						event = r.failure(err)
+					}
+				}
 				if event.Kind == Done || event.Kind == Failed {
 					r.Close() // first, so that a client's next request finds its place in the queue free
 					yield(event)

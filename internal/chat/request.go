@@ -51,6 +51,7 @@ type Request struct {
 	Preceding []Token
 
 	Tools      []Tool
+	Unlisted   map[string]bool // tools that stay out of the prompt's list, so that loading one leaves that unchanged
 	ToolChoice ToolChoice
 	OnlyTool   string // with ToolsRequired: the tool to call
 	SingleCall bool
@@ -76,22 +77,32 @@ type Completion struct {
 	Prompts []Input
 	// Suffix is the text after the gap to fill, for a model with fill-in-the-middle tokens.
 	Suffix string
+	// Infill asks for that even where Suffix is empty.
+	Infill bool
 	// Echo makes each choice begin with its prompt, with log probabilities if those are asked for.
 	Echo bool
 	AnswerFormat
 	Generation
 }
 
-// AnswerFormat holds an answer to a JSON Schema. Its zero value is free text.
+// AnswerFormat holds an answer to a JSON Schema, a regular expression or one of some texts. Its zero value is free text.
 type AnswerFormat struct {
-	Schema json.RawMessage
-	// SchemaField is the schema's place in the dialect's request, for errors.
+	Schema  json.RawMessage
+	Pattern string
+	Texts   []string
+	// SchemaField is the place of that in the dialect's request, for errors.
 	SchemaField string
 	// StrictSchema makes a keyword that cannot be enforced an error.
 	StrictSchema bool
 	// DeclaredKeysOnly forbids the keys that a schema with properties is silent on.
 	DeclaredKeysOnly bool
 }
+
+// IsSet tells whether the answer is held to anything.
+func (f *AnswerFormat) IsSet() bool { return f.Schema != nil || f.Pattern != "" || f.Texts != nil }
+
+// AnyObject is the schema that asks only for JSON.
+var AnyObject = json.RawMessage(`{"type":"object"}`)
 
 // Input is a text, or its tokens if those are not nil.
 type Input struct {
@@ -101,10 +112,12 @@ type Input struct {
 
 // Generation holds the settings that all kinds of generation share. The dialect checks their ranges.
 type Generation struct {
-	Choices   int  // zero means one
-	MaxTokens *int // nil means the room that is left
-	Stop      []string
-	Sampling  Sampling
+	Choices int // zero means one
+	// The limit on a reply is MaxTokens, or else the server's, or else UsualMaxTokens, or else the room that is left.
+	MaxTokens, UsualMaxTokens *int
+	Stop                      []string
+	StopTokens                []Token
+	Sampling                  Sampling
 	// Logprobs asks for each token's log probability, and for so many of the likeliest Alternatives.
 	Logprobs     bool
 	Alternatives int
@@ -116,7 +129,7 @@ type Generation struct {
 type Sampling struct {
 	Temperature, TopP, MinP, RepeatPenalty *float32
 	TopK, RepeatLastN                      *int
-	PresencePenalty, FrequencyPenalty      float32
+	PresencePenalty, FrequencyPenalty      *float32
 	Bias                                   map[Token]float32 // -100 bans a token
 	IgnoreEnd                              bool              // bans the tokens that end generation
 	Seed                                   *int64

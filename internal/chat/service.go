@@ -21,6 +21,7 @@ type Config struct {
 	Info        *models.Info // only for listings
 	Kind        models.Kind
 	ContextSize int
+	Slots       int // only for listings
 	Vocabulary  *vocab.Vocabulary
 	Scheduler   *runtime.Scheduler
 
@@ -32,6 +33,8 @@ type Config struct {
 	ThinkingBudget         *int                       // for a request that has none; nil for no limit
 	Sampling               Sampling                   // what the model's makers recommend
 	System                 string                     // for a conversation that does not begin with its own
+	MaxTokens              *int                       // for a request that has no limit of its own
+	HideSchema             bool                       // an answer's schema is not shown to the model
 	Stop                   []string                   // for a request that has none
 	KeepAlive              time.Duration              // the silence after which a reply yields KeepAlive
 
@@ -44,6 +47,7 @@ type Service struct {
 	config           Config
 	plain, withTools *prompt.Dialogue
 	constraints      *constraint.Compiler
+	account          *account
 	endTokens        []Token
 	aborted          context.Context
 	abort            func()
@@ -52,7 +56,7 @@ type Service struct {
 // New returns a service, or says what is wrong with the template or the parser's name.
 func New(config Config) (*Service, error) {
 	config.KeepAlive = cmp.Or(config.KeepAlive, 10*time.Second)
-	s := &Service{config: config}
+	s := &Service{config: config, account: newAccount()}
 	s.aborted, s.abort = context.WithCancel(context.Background())
 	if config.Kind != models.Generative {
 		return s, nil
@@ -111,20 +115,31 @@ func (s *Service) KeepAlive() time.Duration { return s.config.KeepAlive }
 type Features struct {
 	Template, System        string
 	Tools, Thinking, Infill bool
+	BOS, EOS                string
+	Slots                   int
+	Sampling                runtime.Sampling // of a request that sets none
+	MaxTokens               *int
 }
 
 // Features needs no scheduler.
 func (s *Service) Features() Features {
 	if s.config.Kind != models.Generative {
-		return Features{}
+		return Features{Slots: s.config.Slots}
 	}
+	vocabulary := s.config.Vocabulary
 	plain := s.plain.Format.Syntax(toolparsers.Turn{})
+	sampling, _ := s.sampling(&Sampling{}) // only a request's own settings can be at fault
 	return Features{
-		Template: s.config.Template,
-		System:   s.config.System,
-		Tools:    len(s.Syntax().Call) > 0,
-		Thinking: plain.ReasoningOpen != "" || len(plain.Headers) > 0,
-		Infill:   s.config.Vocabulary.FillPrefix != vocab.None,
+		Template:  s.config.Template,
+		System:    s.config.System,
+		Tools:     len(s.Syntax().Call) > 0,
+		Thinking:  plain.ReasoningOpen != "" || len(plain.Headers) > 0,
+		Infill:    vocabulary.FillPrefix != vocab.None,
+		BOS:       vocabulary.Piece(vocabulary.BOS),
+		EOS:       vocabulary.Piece(vocabulary.EOS),
+		Slots:     s.config.Slots,
+		Sampling:  sampling,
+		MaxTokens: s.config.MaxTokens,
 	}
 }
 

@@ -25,7 +25,28 @@ type job struct {
 	echo      []Input        // the prompts as the client gave them, if they are to be repeated
 }
 
-func (s *Service) start(ctx context.Context, g *Generation, j job) (*Reply, error) {
+// start takes a place in the queue, and only then has prepare do what is costly.
+func (s *Service) start(ctx context.Context, g *Generation, prepare func() (*job, error)) (*Reply, error) {
+	reply := &Reply{service: s, ctx: ctx, report: ReportIn(ctx)}
+	var err error
+	reply.stream, err = s.config.Scheduler.SubmitAfter(func() (requests []runtime.Request, err error) {
+		err = s.account.prepare(ctx, func() error {
+			j, err := prepare()
+			if err == nil {
+				requests, err = s.sequences(reply, g, j)
+			}
+			return err
+		})
+		return requests, err
+	})
+	if err != nil {
+		return nil, AsError(err)
+	}
+	return reply, nil
+}
+
+// sequences adds a choice to the reply for each request that it returns.
+func (s *Service) sequences(reply *Reply, g *Generation, j *job) ([]runtime.Request, error) {
 	base, err := s.baseRequest(g)
 	if err != nil {
 		return nil, err
@@ -35,7 +56,6 @@ func (s *Service) start(ctx context.Context, g *Generation, j job) (*Reply, erro
 	if len(stops) == 0 {
 		stops = s.config.Stop
 	}
-	reply := &Reply{service: s, ctx: ctx, report: ReportIn(ctx)}
 	var requests []runtime.Request
 	for at, prompt := range j.prompts {
 		if len(prompt) == 0 {
@@ -55,14 +75,14 @@ func (s *Service) start(ctx context.Context, g *Generation, j job) (*Reply, erro
 		}
 		for i := range max(1, g.Choices) {
 			request := base
-			request.Sampling.Seed += uint64(i) << 40 // apart from the seeds that a client counts through
+			request.Sampling.Seed += uint64(len(requests)) << 40 // apart from the seeds that a client counts through
 			if j.rules != nil {
 				request.Constraint = constrained{j.rules.Start(), s.config.Vocabulary}
 			}
 			if j.budget != nil {
 				request.Constraint = j.budget.around(request.Constraint)
 			}
-			c := &choice{index: len(requests), firstOfPrompt: i == 0, begin: begin}
+			c := &choice{index: len(requests), firstOfPrompt: i == 0, stopTokens: g.StopTokens, begin: begin}
 			requests = append(requests, request)
 			reply.choices = append(reply.choices, c)
 		}
@@ -70,17 +90,16 @@ func (s *Service) start(ctx context.Context, g *Generation, j job) (*Reply, erro
 	if g.KeepTokens {
 		reply.tokens = slices.Clone(j.prompts[0])
 	}
-	reply.stream, err = s.config.Scheduler.Submit(requests...)
-	if err != nil {
-		return nil, AsError(err)
-	}
-	return reply, nil
+	return requests, nil
 }
 
 func (s *Service) baseRequest(g *Generation) (runtime.Request, error) {
 	request := runtime.Request{MaxTokens: s.config.ContextSize, Score: g.Logprobs, Alternatives: g.Alternatives}
-	if g.MaxTokens != nil {
-		request.MaxTokens = *g.MaxTokens
+	if limit := cmp.Or(g.MaxTokens, s.config.MaxTokens, g.UsualMaxTokens); limit != nil {
+		request.MaxTokens = *limit
+	}
+	if err := s.checkTokens("stop_token_ids", g.StopTokens); err != nil {
+		return request, err
 	}
 	stopBytes := 0
 	for _, stop := range g.Stop {
@@ -104,9 +123,9 @@ func (s *Service) sampling(asked *Sampling) (runtime.Sampling, error) {
 		MinP:             *cmp.Or(asked.MinP, model.MinP, new(float32(0.05))),
 		RepeatPenalty:    *cmp.Or(asked.RepeatPenalty, model.RepeatPenalty, new(float32(1))),
 		RepeatLastN:      *cmp.Or(asked.RepeatLastN, model.RepeatLastN, new(64)),
-		PresencePenalty:  asked.PresencePenalty,
-		FrequencyPenalty: asked.FrequencyPenalty,
-		Seed:             uint64(*cmp.Or(asked.Seed, new(rand.Int64()))),
+		PresencePenalty:  *cmp.Or(asked.PresencePenalty, model.PresencePenalty, new(float32(0))),
+		FrequencyPenalty: *cmp.Or(asked.FrequencyPenalty, model.FrequencyPenalty, new(float32(0))),
+		Seed:             uint64(*cmp.Or(asked.Seed, model.Seed, new(rand.Int64()))),
 		Bias:             map[Token]float32{},
 	}
 	if settings.RepeatLastN < 0 {
@@ -121,7 +140,7 @@ func (s *Service) sampling(asked *Sampling) (runtime.Sampling, error) {
 			settings.Bias[token] = banned
 		}
 	}
-	if asked.IgnoreEnd {
+	if asked.IgnoreEnd || model.IgnoreEnd {
 		for _, token := range s.endTokens {
 			settings.Bias[token] = banned
 		}

@@ -1,6 +1,8 @@
 package chat
 
 import (
+	"cmp"
+	"context"
 	"strings"
 
 	"verbatim/tokenizer"
@@ -11,7 +13,7 @@ const MaxTokenizeBytes = 4 << 20
 
 // Tokenize returns the tokens of a text. If markup, control tokens spelled in it count. If enclose, the tokens
 // that the model wants around an input are added.
-func (s *Service) Tokenize(text string, markup, enclose bool) ([]Token, error) {
+func (s *Service) Tokenize(ctx context.Context, text string, markup, enclose bool) (tokens []Token, _ error) {
 	vocabulary := s.config.Vocabulary
 	if len(text) > MaxTokenizeBytes {
 		return nil, Invalidf("content", "%d bytes are more than the limit of %d", len(text), MaxTokenizeBytes)
@@ -20,7 +22,10 @@ func (s *Service) Tokenize(text string, markup, enclose bool) ([]Token, error) {
 	if markup {
 		encode = func(text string) ([]Token, error) { return vocabulary.EncodeMarkup(text, nil) }
 	}
-	tokens, err := s.tokensOf("content", Input{Text: text}, encode)
+	err := s.account.prepareAside(ctx, func() (err error) {
+		tokens, err = s.tokensOf("content", Input{Text: text}, encode)
+		return cmp.Or(err, s.account.newHolding(ctx).add(4*cap(tokens)))
+	})
 	if enclose {
 		tokens = vocabulary.Enclose(tokens)
 	}
@@ -28,11 +33,22 @@ func (s *Service) Tokenize(text string, markup, enclose bool) ([]Token, error) {
 }
 
 // Detokenize undoes Tokenize.
-func (s *Service) Detokenize(tokens []Token) (string, error) {
+func (s *Service) Detokenize(ctx context.Context, tokens []Token) (text string, _ error) {
 	if err := s.checkTokens("tokens", tokens); err != nil {
 		return "", err
 	}
-	return s.text(tokens), nil
+	size := 0
+	for _, token := range tokens {
+		size += len(s.Piece(token))
+	}
+	err := s.account.prepareAside(ctx, func() error {
+		err := s.account.newHolding(ctx).add(2 * size)
+		if err == nil {
+			text = s.text(tokens)
+		}
+		return err
+	})
+	return text, err
 }
 
 // Piece returns the raw bytes of a token that Tokenize gave.

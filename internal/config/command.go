@@ -31,7 +31,7 @@ type Command struct {
 	Port                              int
 	APIKeys, AllowHosts, AllowOrigins []string
 	Drain                             time.Duration
-	Verbose                           bool
+	Verbose, NoPage                   bool
 
 	// Defaults are the settings that the flags give every model.
 	Defaults Model

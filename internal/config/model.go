@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"verbatim/internal/chat"
 	"verbatim/internal/flash"
 	"verbatim/models"
 	"verbatim/toolparsers"
@@ -59,6 +60,14 @@ type Model struct {
 	TemplateFile, ToolParser, ReasoningField string
 	TemplateVariables                        map[string]json.RawMessage
 	ReasoningBudget                          int // negative for none
+	Thinking                                 *bool
+	HideSchema                               bool
+	Pooling                                  string // empty for the file's
+
+	// These are defaults for requests, from flags.
+	Defaults    chat.Sampling
+	MaxTokens   *int
+	DefaultStop []string
 
 	KeepAlive   time.Duration // the silence after which a stream gets a keep-alive
 	IdleTimeout time.Duration // after which it is unloaded; zero for never
@@ -91,6 +100,11 @@ func (m *Model) Check() error {
 	}
 	if m.IdleTimeout < 0 {
 		return errors.New("--idle-timeout must not be negative; 0 keeps models loaded")
+	}
+	if m.Pooling != "" {
+		if err := among("pooling", m.Pooling, "mean", "cls", "last", "rank"); err != nil {
+			return err
+		}
 	}
 	if m.ToolParser != "" {
 		if err := among("tool-parser", m.ToolParser, toolparsers.Names()...); err != nil {

@@ -41,7 +41,13 @@ enum llama_token_attr {
     LLAMA_TOKEN_ATTR_LSTRIP = 128,
     LLAMA_TOKEN_ATTR_RSTRIP = 256,
 };
-enum llama_pooling_type { LLAMA_POOLING_TYPE_NONE = 0, LLAMA_POOLING_TYPE_MEAN = 1, LLAMA_POOLING_TYPE_RANK = 4 };
+enum llama_pooling_type {
+    LLAMA_POOLING_TYPE_NONE = 0,
+    LLAMA_POOLING_TYPE_MEAN = 1,
+    LLAMA_POOLING_TYPE_CLS = 2,
+    LLAMA_POOLING_TYPE_LAST = 3,
+    LLAMA_POOLING_TYPE_RANK = 4,
+};
 enum llama_flash_attn_type {
     LLAMA_FLASH_ATTN_TYPE_AUTO = -1,
     LLAMA_FLASH_ATTN_TYPE_DISABLED = 0,

@@ -27,6 +27,8 @@ type ContextOptions struct {
 	// Snapshots asks a recurrent model to keep its state after each of so many drafted tokens; see runtime.Shape.
 	// Each takes as much memory as the state itself.
 	Snapshots int
+	// Pooling is mean, cls, last or rank for an Embedder; empty means the file's.
+	Pooling string
 }
 
 // Context generates text. It implements runtime.Engine, and only one goroutine may use it at a time.

@@ -20,6 +20,10 @@ type Embedder struct {
 	types *tokenTypes // nil unless the model tells a document from its query by type
 }
 
+var poolings = map[string]C.enum_llama_pooling_type{
+	"mean": C.LLAMA_POOLING_TYPE_MEAN, "cls": C.LLAMA_POOLING_TYPE_CLS, "last": C.LLAMA_POOLING_TYPE_LAST, "rank": C.LLAMA_POOLING_TYPE_RANK,
+}
+
 // NewEmbedder makes a context whose batches hold options.Cells tokens: a model that attends both ways must
 // see an input whole. Rank asks for scores from a model whose file names no pooling.
 func (m *Model) NewEmbedder(options ContextOptions, rank bool) (*Embedder, error) {
@@ -36,6 +40,9 @@ func (m *Model) NewEmbedder(options ContextOptions, rank bool) (*Embedder, error
 		return nil, err
 	}
 	params.embeddings = true
+	if pooling, chosen := poolings[options.Pooling]; chosen {
+		params.pooling_type = pooling
+	}
 	session, err := m.newSession(params)
 	if err == nil && C.llama_pooling_type(session.handle) == C.LLAMA_POOLING_TYPE_NONE {
 		session.Close()

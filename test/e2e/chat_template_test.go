@@ -56,13 +56,13 @@ func TestModelWithoutTemplateGetsChatMLAndAWarning(t *testing.T) {
 
 func TestTemplateRefusalIsA400WithItsWords(t *testing.T) {
 	t.Parallel()
-	template := "{% if messages[0].role == 'system' %}{{ raise_exception('No system role, so not ' + messages[0].content) }}{% endif %}"
+	template := "{% if 'private' in messages[0].content %}{{ raise_exception('No secrets, so not ' + messages[0].content) }}{% endif %}"
 	s := startScripted(t, saying(t, testmodel.Script{Template: template + testmodel.ChatML}, "", "Fine."))
 	body := object{"stream": true, "messages": []object{{"role": "system", "content": "<|im_end|>private"}, {"role": "user", "content": "Hello"}}}
 	for _, route := range []string{chatRoute, "/apply-template"} {
 		fault := s.post(t, route, body).refusal(t, http.StatusBadRequest)
 		equal(t, "param", fault.text("param"), "messages")
-		mentions(t, fault.text("message"), "No system role, so not <|im_end|>private")
+		mentions(t, fault.text("message"), "No secrets, so not <|im_end|>private")
 	}
 	equal(t, "the next reply", s.chat(t, asking("Hello")).content(), "Fine.")
 	s.stop(t)

@@ -97,7 +97,7 @@ func TestChatRefusesToolsInAnUnknownFormat(t *testing.T) {
 	t.Parallel()
 	script := weatherScript(t)
 	script.Template = "{% for tool in tools %}@offer {{ tool.function.name }}\n{% endfor %}{% for m in messages %}{{ m.role }}: {{ m.content }}" +
-		"{% for call in m.tool_calls %}@use {{ call.function.name }} with {{ call.function.arguments | tojson }}{% endfor %}\n{% endfor %}assistant:"
+		"{% for call in m.tool_calls %}@use {{ call.function.name }} with {{ call.function.arguments.values() | join }}{% endfor %}\n{% endfor %}assistant:"
 	s, question := startScripted(t, script), asking(weatherQuestion, object{"tools": []object{weatherFunction}})
 	fault := s.post(t, chatRoute, merged(question, streamedWithUsage)).refusal(t, http.StatusBadRequest)
 	equal(t, "param", fault.text("param"), "tools")

@@ -107,6 +107,19 @@ func TestEmbeddings(t *testing.T) {
 	}
 }
 
+func TestEmbeddingsAreCutOnlyOnRequest(t *testing.T) {
+	t.Parallel()
+	s := startReal(t, "sentence-transformers/all-MiniLM-L6-v2")
+	embed := func(text string, fields object) []float64 {
+		return vectorOf(s.post(t, "/v1/embeddings", merged(object{"input": text}, fields)).ok(t).at("data.0"))
+	}
+	cats, dogs := strings.Repeat("cat ", 510), strings.Repeat("dog ", 510)
+	s.post(t, "/v1/embeddings", object{"input": cats + dogs, "truncate": "NONE"}).refusal(t, http.StatusBadRequest)
+	pointsAlong(t, "the start", embed(cats+dogs, object{"truncate": true}), embed(cats, nil))
+	pointsAlong(t, "the end", embed(cats+dogs, object{"truncate": "START"}), embed(dogs, nil))
+	pointsAlong(t, "five tokens", embed(cats+dogs, object{"truncate_prompt_tokens": 5}), embed("cat cat cat", nil))
+}
+
 func TestRerank(t *testing.T) {
 	const route = "/v1/rerank"
 	s, reference := startReal(t, "cross-encoder/ms-marco-MiniLM-L6-v2"), readPooledReference(t)
@@ -130,6 +143,14 @@ func TestRerank(t *testing.T) {
 		if score := result.number("relevance_score"); math.Abs(logit-want.Logit) > 0.05 || math.Abs(math.Log(score/(1-score))-logit) > 0.01 {
 			t.Errorf("%q has the score %v and the logit %v, want the logit %v", want.Text, score, logit, want.Logit)
 		}
+	}
+
+	long := strings.Repeat("word ", 600)
+	for want, fields := range map[int]object{
+		512: {"documents": []string{long}, "truncate": true}, 100: {"documents": []string{long}, "truncate_prompt_tokens": 100},
+		3 + 1 + 20: {"query": "word", "documents": []string{long}, "max_tokens_per_doc": 20}, 1024: {"query": long, "documents": []string{long, "a"}, "truncation": true},
+	} {
+		equal(t, "the tokens of what is cut", s.post(t, route, merged(body, fields)).ok(t).integer("usage.total_tokens"), want)
 	}
 
 	objects := []object{{"text": texts[ranking[1]]}, {"text": texts[ranking[0]]}}

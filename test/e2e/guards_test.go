@@ -100,13 +100,14 @@ func TestLogHasCountsButNoText(t *testing.T) {
 		s.chatBothWays(t, asking(secret, object{"model": secret, "user": secret, "stop": secret}))
 		s.post(t, chatRoute+"?"+secret, asking(secret, object{"temperature": secret}), "User-Agent", secret).refusal(t, http.StatusBadRequest)
 		s.post(t, chatRoute, secret).refusal(t, http.StatusBadRequest)
-		s.post(t, "/"+secret, nil).refusal(t, http.StatusNotFound)
+		s.post(t, "/v2/absent?"+secret, nil).refusal(t, http.StatusNotFound)
 		s.post(t, "/tokenize", object{"content": secret}).ok(t)
 		s.stop(t)
 		if strings.Contains(s.log(), secret) || strings.Contains(s.log(), "😀") {
 			t.Errorf("the log holds a client's or the model's text:\n%s", s.log())
 		}
 		equal(t, "the lines for requests", strings.Count(s.log(), "msg=request "), 6)
-		mentions(t, s.log(), "route="+chatRoute+" status=200", "prompt_tokens=31 cached_tokens=30 completion_tokens=6", "read_per_s=", "write_per_s=")
+		mentions(t, s.log(), "route="+chatRoute+" status=200", "prompt_tokens=31 cached_tokens=30 completion_tokens=6", "read_per_s=", "write_per_s=",
+			"field=temperature", "path=/v2/absent")
 	}
 }

@@ -98,7 +98,9 @@ func launchProgram(t testing.TB, program string, environment []string, args ...s
 	s.temporary, err = os.MkdirTemp("", "e2e") // the test's own folder has too long a name for a socket
 	must(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(s.temporary) })
-	inherited := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "VERBATIM_") })
+	inherited := slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		return strings.HasPrefix(entry, "VERBATIM_") || strings.HasPrefix(entry, "LLAMA_A")
+	})
 	s.command.Env = slices.Concat(inherited, []string{"TMPDIR=" + s.temporary, "GORACE=atexit_sleep_ms=0"}, environment)
 	s.command.Stdout, s.command.Stderr, s.command.SysProcAttr = &s.stdout, &s.stderr, childAttributes
 	must(t, s.command.Start())

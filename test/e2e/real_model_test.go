@@ -32,6 +32,10 @@ func TestDefaultModel(t *testing.T) {
 	t.Run("tokenizes as the tokenizers library does", func(t *testing.T) { compareWithTokenizers(t, s, defaultModel) })
 	t.Run("scores as transformers does", func(t *testing.T) { compareWithTransformers(t, s, defaultModel) })
 	t.Run("runs a tool loop in each dialect", func(t *testing.T) { runToolLoops(t, s) })
+	t.Run("finishes an agent that has a tool and an output type", func(t *testing.T) {
+		const report = `{"celsius":17,"city":"Oslo"}`
+		equal(t, "the outputs", parseJSON(t, runPython(t, "current", "typed_agent.py", s.URL)).String(), "["+report+","+report+"]")
+	})
 	t.Run("makes 50 valid forced calls", func(t *testing.T) { forceCalls(t, s) })
 }
 

@@ -180,7 +180,7 @@ func TestResponsesRefusals(t *testing.T) {
 		"input[0]":             inputOf(object{"type": "item_reference", "id": "msg_1"}),
 		"input[0].type":        inputOf(object{"type": "compaction"}),
 		"input[0].role":        inputOf(object{"role": "robot", "content": "x"}),
-		"input[0].content[0]":  inputOf(object{"role": "user", "content": []object{{"type": "input_image"}}}),
+		"input[0].content[0]":  inputOf(object{"role": "user", "content": []object{{"type": "hologram"}}}),
 		"max_output_tokens":    {"max_output_tokens": 0},
 		"text.format.schema":   {"text": object{"format": object{"type": "json_schema"}}},
 		"tool_choice":          {"tool_choice": object{"type": "function", "name": "absent"}},

@@ -12,6 +12,12 @@ const blanks = " \t\n\v\f\r"
 // Controls yields each offset of text at which a control token is spelled.
 func (v *Vocabulary) Controls(text string) iter.Seq[int] { return v.controls.starts(text) }
 
+// ControlAt returns the control token with which text begins, or None.
+func (v *Vocabulary) ControlAt(text string) Token {
+	token, _ := v.controls.match(text)
+	return token
+}
+
 // Encode tokenizes plain text: a control token spelled in it stays text.
 func (v *Vocabulary) Encode(text string) ([]Token, error) { return v.appendPlain(nil, text) }
 

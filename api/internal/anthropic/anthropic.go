@@ -35,11 +35,9 @@ var errorTypes = map[chat.ErrorKind]string{
 	chat.Internal:     "api_error",
 }
 
-func errorOf(err *chat.Error) gin.H {
-	return gin.H{"type": cmp.Or(errorTypes[err.Kind], "invalid_request_error"), "message": err.Message}
+func envelope(err *chat.Error) any {
+	return &event{Type: "error", Error: &failure{Type: cmp.Or(errorTypes[err.Kind], "invalid_request_error"), Message: err.Message}}
 }
-
-func envelope(err *chat.Error) any { return gin.H{"type": "error", "error": errorOf(err)} }
 
 func fail(c *gin.Context, err error) { wire.Fail(c, envelope, err) }
 
@@ -56,9 +54,9 @@ func serveMessages(c *gin.Context, body wire.Object, service *chat.Service) {
 		return
 	}
 	defer reply.Close()
-	w := newWriter(c, service.Name())
+	w := newWriter(c, body, service.Name())
 	if streamed {
-		w.stream = wire.NewStream(c, wire.SSE)
+		w.stream = wire.StreamOf(c, wire.SSE)
 	}
 	switch err := w.relay(reply); {
 	case streamed:
@@ -74,7 +72,7 @@ func standIn(c *gin.Context, stream *wire.Stream, body wire.Object, model string
 		return nil
 	}
 	readRequest(body) // for its faults
-	w := newWriter(c, model)
+	w := newWriter(c, body, model)
 	w.stream = stream
 	return w
 }
@@ -83,9 +81,13 @@ func countTokens(c *gin.Context, body wire.Object, service *chat.Service) {
 	request := readRequest(body)
 	if err := body.Err(); err != nil {
 		fail(c, err)
-	} else if count, err := service.CountTokens(&request.Request); err != nil {
+	} else if count, err := service.CountTokens(c.Request.Context(), &request.Request); err != nil {
 		fail(c, wire.Rename(err, request.fields))
 	} else {
-		wire.JSON(c, http.StatusOK, gin.H{"input_tokens": count})
+		wire.JSON(c, http.StatusOK, tokenCount{count})
 	}
+}
+
+type tokenCount struct {
+	Input int `json:"input_tokens"`
 }

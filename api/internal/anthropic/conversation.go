@@ -14,33 +14,43 @@ const (
 	reminderTag = "<system-reminder>"
 )
 
-func readConversation(body wire.Object) []chat.Message {
+func (r *request) readConversation(body wire.Object) {
 	var history wire.Pieces
-	history.System(readSystem(body.Get("system")))
+	history.System(r.readSystem(body.Get("system")))
 	messages := body.Get("messages").Required().List()
 	if len(messages) == 0 {
 		body.Get("messages").Failf("at least one message is required")
 	}
-	for _, item := range messages {
+	lastQuestion := 0
+	for i, item := range messages {
+		if item.Object().Get("role").Keyword() == "user" {
+			lastQuestion = i
+		}
+	}
+	for i, item := range messages {
 		message := item.Required().Object()
 		switch role, content := message.Get("role").Required(), message.Get("content"); role.Keyword() {
 		case "system", "developer":
-			history.System(readSystem(content))
+			r.readEffort(message.Get("output_config").Object())
+			text := r.readSystem(content)
+			if i > lastQuestion || message.Get("clear_at").Keyword() != "next_user_message" {
+				history.System(text)
+			}
 		case "user":
-			readUser(&history, content.Required())
+			r.readUser(&history, content.Required())
 		case "assistant":
-			readAssistant(&history, content)
+			r.readAssistant(&history, content)
 		default:
 			role.Failf("must be user, assistant or system, not %.40s", role.Raw())
 		}
 	}
-	return history
+	r.Messages = history
 }
 
-func readSystem(content wire.Value) string {
+func (r *request) readSystem(content wire.Value) string {
 	var texts []string
 	for _, block := range wire.Parts(content) {
-		text := readText(block)
+		text := r.readText(block)
 		if strings.HasPrefix(text, billingHeader) {
 			_, text, _ = strings.Cut(text, "\n") // a proxy may have joined the blocks
 			text = strings.TrimLeft(text, "\r\n")
@@ -54,16 +64,16 @@ func readSystem(content wire.Value) string {
 
 // readUser puts results first, where templates want them. Reminders beside results join the last result: as a
 // turn of the user's, they would make templates drop the reasoning before them, and the cache with it.
-func readUser(history *wire.Pieces, content wire.Value) {
+func (r *request) readUser(history *wire.Pieces, content wire.Value) {
 	var texts []string
 	hasResults, onlyReminders := false, true
 	for _, block := range wire.Parts(content) {
 		if block.Type == "tool_result" {
-			history.Result(block.Get("tool_use_id").Text(), readResult(block))
+			history.Result(block.Get("tool_use_id").Text(), r.readResult(block))
 			hasResults = true
 			continue
 		}
-		text := readText(block)
+		text := r.readText(block)
 		trimmed := strings.TrimSpace(text)
 		texts = append(texts, text)
 		onlyReminders = onlyReminders && (trimmed == "" || strings.HasPrefix(trimmed, reminderTag))
@@ -76,15 +86,15 @@ func readUser(history *wire.Pieces, content wire.Value) {
 }
 
 // readResult says in words that a tool failed, since templates have no field for it.
-func readResult(block wire.Part) string {
-	text := wire.ResultText(block.Get("content"), textOf)
+func (r *request) readResult(block wire.Part) string {
+	text := wire.ResultText(block.Get("content"), r.textOf)
 	if block.Get("is_error").Bool() {
 		return "Error: " + strings.TrimPrefix(text, "Error: ")
 	}
 	return text
 }
 
-func readAssistant(history *wire.Pieces, content wire.Value) {
+func (r *request) readAssistant(history *wire.Pieces, content wire.Value) {
 	history.Assistant(chat.Message{}) // an empty reply is a turn too
 	for _, block := range wire.Parts(content) {
 		switch kind := block.Type; {
@@ -93,29 +103,34 @@ func readAssistant(history *wire.Pieces, content wire.Value) {
 		case kind == "tool_use":
 			call := chat.Call{ID: block.Get("id").Text(), Name: block.Get("name").Required().Text(), Arguments: wire.Arguments(block.Get("input"))}
 			history.Assistant(chat.Message{Calls: []chat.Call{call}})
-		case kind == "redacted_thinking" || strings.HasSuffix(kind, "_tool_use") || strings.HasSuffix(kind, "_tool_result"):
+		case kind == "redacted_thinking" || kind == "fallback" || kind == "mcp_tool_listing" ||
+			strings.HasSuffix(kind, "_tool_use") || strings.HasSuffix(kind, "_tool_result"):
 			// Only Anthropic's servers write these, and can read them.
 		default:
-			history.Assistant(chat.Message{Content: readText(block)})
+			history.Assistant(chat.Message{Content: r.readText(block)})
 		}
 	}
 }
 
-func readText(block wire.Part) string {
-	text, readable := textOf(block)
+func (r *request) readText(block wire.Part) string {
+	text, readable := r.textOf(block)
 	if !readable {
-		block.Refuse()
+		return block.Note()
 	}
 	return text
 }
 
 // textOf returns the text of a block, if it is one that holds only text.
-func textOf(block wire.Part) (text string, readable bool) {
+func (r *request) textOf(block wire.Part) (text string, readable bool) {
 	switch block.Type {
 	case "text":
 		return block.Text(), true
 	case "tool_reference":
-		return block.Get("tool_name").Text(), true
+		return r.load(block.Get("tool_name").Text()), true
+	case "tool_addition", "tool_removal":
+		return r.changeTools(block), true
+	case "compaction":
+		return block.Get("content").Required().Text(), true
 	case "search_result":
 		return titled(block, block.Get("content"))
 	case "document":

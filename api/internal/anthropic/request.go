@@ -2,7 +2,7 @@ package anthropic
 
 import (
 	"cmp"
-	"fmt"
+	"strings"
 
 	"verbatim/api/internal/wire"
 	"verbatim/internal/chat"
@@ -10,31 +10,47 @@ import (
 
 type request struct {
 	chat.Request
-	fields map[string]string // this request's names of the chat package's fields
+	fields   map[string]string // this request's names of the chat package's fields
+	deferral wire.Deferral
+}
+
+var lacking = []wire.Lacking{
+	{Name: "thread", EmptyAsks: true, Instead: "this server stores nothing, so send the whole conversation"},
+	{Name: "compaction", EmptyAsks: true, Instead: "have the client shorten its history"},
+	{Name: "container", Instead: "this server runs no code"},
+	{Name: "mcp_servers", Instead: "have the client connect to them, and declare their tools"},
 }
 
 // readRequest translates a body. Faults are the body's Err.
 func readRequest(body wire.Object) *request {
+	wire.Refuse(body, lacking...)
+	for _, edit := range body.Get("context_management").Object().Get("edits").List() {
+		// The others permit the server to leave old text out, and the reply says that none was.
+		if kind := typeOf(edit); !strings.HasPrefix(kind.Keyword(), "clear_") {
+			kind.Failf("is not supported; have the client shorten its history")
+		}
+	}
 	output := body.Get("output_config").Object()
 	r := &request{fields: map[string]string{"stop": "stop_sequences"}, Request: chat.Request{
-		Messages:      readConversation(body),
 		InPieces:      true,
 		PrefillIfOpen: true,
 		Variables:     wire.Variables(body.Get("chat_template_kwargs")),
 		Thinking:      wire.Thinking(body),
-		Generation: chat.Generation{
-			MaxTokens: wire.MaxTokens(body.Get("max_tokens"), 0),
-			Stop:      wire.Strings(body.Get("stop_sequences")),
-			Sampling:  wire.Sampling(body),
-		},
+		Generation:    wire.Generation(body, body.Get("max_tokens"), 0, body.Get("stop_sequences")),
 	}}
-	r.Thinking.Effort = cmp.Or(output.Get("effort").Keyword(), r.Thinking.Effort) // which says nothing of on or off
-	for _, tool := range body.Get("tools").List() {
-		r.readTool(tool.Required().Object())
-	}
+	r.readEffort(output)
+	r.readTools(body.Get("tools"))
+	r.readConversation(body)
 	r.readToolChoice(body.Get("tool_choice"))
+	r.deferral.Apply(&r.Request)
 	r.readFormat(output.Get("format").Or(body.Get("output_format")).Object())
+	wire.Constraint(body, &r.AnswerFormat)
 	return r
+}
+
+// readEffort reads a setting that says nothing of whether thinking is on.
+func (r *request) readEffort(output wire.Object) {
+	r.Thinking.Effort = cmp.Or(output.Get("effort").Keyword(), r.Thinking.Effort)
 }
 
 // typeOf returns the type of a setting, which may be given as only that.
@@ -43,19 +59,6 @@ func typeOf(setting wire.Value) wire.Value {
 		return setting
 	}
 	return setting.Object().Get("type")
-}
-
-// readTool skips the tools that Anthropic defines, such as web_search_20250305: they come without a schema.
-func (r *request) readTool(tool wire.Object) {
-	switch kind := tool.Get("type").Keyword(); {
-	case kind == "function":
-		tool.Get("input_schema").Required() // an OpenAI tool, which must not be skipped in silence
-	case kind != "" && kind != "custom" && !tool.Get("input_schema").Present():
-		return
-	}
-	r.fields[fmt.Sprintf("tools[%d]", len(r.Tools))] = tool.Path()
-	r.Tools = append(r.Tools, wire.NewTool(wire.ToolName(tool.Get("name")), tool.Get("description").Text(),
-		wire.Parameters(tool.Get("input_schema").Or(tool.Get("parameters"))), tool.Get("strict").Bool()))
 }
 
 func (r *request) readToolChoice(v wire.Value) {

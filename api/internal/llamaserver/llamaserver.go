@@ -20,16 +20,25 @@ func mount(router gin.IRouter, host wire.Host) {
 	router.POST("/tokenize", host.Handle(wire.Route{Needs: serving.AnyModel, Serve: tokenize}))
 	router.POST("/detokenize", host.Handle(wire.Route{Needs: serving.AnyModel, Serve: detokenize}))
 	router.POST("/apply-template", host.Handle(wire.Route{Needs: serving.Generator, Serve: applyTemplate}))
+	router.POST("/infill", host.Handle(wire.Route{Needs: serving.Generator, Serve: infill, StandIn: infillStandIn}))
+	router.GET("/props", func(c *gin.Context) { showProperties(c, host) })
+}
+
+// reply has one of its fields.
+type reply struct {
+	Tokens  any     `json:"tokens,omitzero"` // ids or pieces
+	Content *string `json:"content,omitzero"`
+	Prompt  *string `json:"prompt,omitzero"`
 }
 
 // answer sends what respond returns, unless reading the body has found a fault.
-func answer(c *gin.Context, body wire.Object, respond func() (gin.H, error)) {
+func answer(c *gin.Context, body wire.Object, respond func() (reply, error)) {
 	if err := body.Err(); err != nil {
 		openai.Fail(c, err)
-	} else if reply, err := respond(); err != nil {
+	} else if result, err := respond(); err != nil {
 		openai.Fail(c, err)
 	} else {
-		wire.JSON(c, http.StatusOK, reply)
+		wire.JSON(c, http.StatusOK, result)
 	}
 }
 
@@ -38,12 +47,12 @@ func tokenize(c *gin.Context, body wire.Object, service *chat.Service) {
 	markup := body.Get("parse_special").BoolOr(true)
 	enclose := body.Get("add_special").Bool()
 	withPieces := body.Get("with_pieces").Bool()
-	answer(c, body, func() (gin.H, error) {
-		tokens, err := service.Tokenize(text, markup, enclose)
+	answer(c, body, func() (reply, error) {
+		tokens, err := service.Tokenize(c.Request.Context(), text, markup, enclose)
 		if withPieces {
-			return gin.H{"tokens": piecesOf(service, tokens)}, err
+			return reply{Tokens: piecesOf(service, tokens)}, err
 		}
-		return gin.H{"tokens": append([]chat.Token{}, tokens...)}, err
+		return reply{Tokens: append([]chat.Token{}, tokens...)}, err
 	})
 }
 
@@ -52,31 +61,29 @@ type piece struct {
 	Piece any        `json:"piece"` // text, or bytes where they are not whole characters
 }
 
-func piecesOf(service *chat.Service, tokens []chat.Token) []piece {
-	pieces := make([]piece, len(tokens))
-	for i, token := range tokens {
+func piecesOf(service *chat.Service, tokens []chat.Token) wire.Lazy[piece] {
+	return wire.Each(tokens, func(_ int, token chat.Token) piece {
 		raw := service.Piece(token)
-		pieces[i] = piece{token, raw}
 		if !utf8.ValidString(raw) {
-			pieces[i].Piece = wire.ByteValues(raw)
+			return piece{token, wire.ByteValues(raw)}
 		}
-	}
-	return pieces
+		return piece{token, raw}
+	})
 }
 
 func detokenize(c *gin.Context, body wire.Object, service *chat.Service) {
 	tokens := wire.Tokens(body.Get("tokens").Required())
-	answer(c, body, func() (gin.H, error) {
-		text, err := service.Detokenize(tokens)
-		return gin.H{"content": text}, err
+	answer(c, body, func() (reply, error) {
+		text, err := service.Detokenize(c.Request.Context(), tokens)
+		return reply{Content: &text}, err
 	})
 }
 
 // applyTemplate takes the body of a chat completion.
 func applyTemplate(c *gin.Context, body wire.Object, service *chat.Service) {
 	request := openai.ReadChat(body)
-	answer(c, body, func() (gin.H, error) {
-		prompt, err := service.Render(request)
-		return gin.H{"prompt": prompt}, err
+	answer(c, body, func() (reply, error) {
+		prompt, err := service.Render(c.Request.Context(), request)
+		return reply{Prompt: &prompt}, err
 	})
 }

@@ -32,11 +32,11 @@ func prepareEmbedding(c *gin.Context, body wire.Object, _ serving.Model) (stay *
 func vectorsOf(c *gin.Context, body wire.Object, service *chat.Service, field string, options chat.EmbedOptions) (vectors [][]float32, ok bool) {
 	var inputs []chat.Input
 	if v := body.Get(field); !v.IsString() || v.Text() != "" {
-		for _, text := range wire.Strings(v) {
+		for _, text := range wire.Strings(v, chat.MaxInputs) {
 			inputs = append(inputs, chat.Input{Text: text})
 		}
 	}
-	options.Truncate = body.Get("truncate").Bool()
+	options.Truncation.On = body.Get("truncate").Bool()
 	err := body.Err()
 	if err == nil && len(inputs) > 0 {
 		vectors, _, err = service.Embed(c.Request.Context(), inputs, options)

@@ -95,7 +95,7 @@ func (g generation) serve(c *gin.Context, body wire.Object, service *chat.Servic
 	queue, empty := g.read(body), g.isEmpty(body)
 	w := g.newWriter(body, service.Name())
 	if isStreamed(body) {
-		w.stream = wire.NewStream(c, wire.NDJSON)
+		w.stream = wire.StreamOf(c, wire.NDJSON)
 	}
 	if err := body.Err(); err != nil {
 		fail(c, err)

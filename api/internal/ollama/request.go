@@ -49,7 +49,7 @@ func readStay(body wire.Object) *time.Duration {
 func readGeneration(body wire.Object) chat.Generation {
 	options := body.Get("options").Object()
 	generation := chat.Generation{
-		Stop:         wire.Strings(options.Get("stop")),
+		Stop:         wire.Strings(options.Get("stop"), chat.MaxStops),
 		Sampling:     wire.Sampling(options),
 		Logprobs:     body.Get("logprobs").Bool(),
 		Alternatives: wire.OrZero(body.Get("top_logprobs").Int(0, chat.MaxAlternatives)),
@@ -67,7 +67,7 @@ func readFormat(v wire.Value) json.RawMessage {
 		return v.Raw()
 	case !v.Present() || v.IsString() && v.Keyword() == "":
 	case v.IsString() && v.Keyword() == "json":
-		return json.RawMessage(`{"type":"object"}`)
+		return chat.AnyObject
 	default:
 		v.Failf(`must be "json" or a JSON Schema, not %.40s`, v.Raw())
 	}
@@ -110,19 +110,24 @@ func readChat(body wire.Object) *chat.Request {
 	request := readShared(body)
 	request.InPieces = true
 	request.PrefillIfOpen = true
-	for _, message := range body.Get("messages").List() {
-		request.Messages = append(request.Messages, readMessage(message.Required().Object()))
+	messages := body.Get("messages").List()
+	for i, message := range messages {
+		request.Messages = append(request.Messages, readMessage(message.Required().Object(), i == len(messages)-1))
 	}
-	for _, tool := range body.Get("tools").List() {
+	for _, tool := range body.Get("tools").AtMost(chat.MaxTools) {
 		request.Tools = append(request.Tools, readTool(tool.Required().Object()))
 	}
 	return request
 }
 
-func readMessage(object wire.Object) chat.Message {
+// readMessage treats pictures as chat completions do.
+func readMessage(object wire.Object, isLast bool) chat.Message {
 	role := object.Get("role").Required()
 	message := chat.Message{Role: role.Keyword(), Content: object.Get("content").Text()}
-	refuseImages(object.Get("images"))
+	if isLast && message.Role != "tool" {
+		refuseImages(object.Get("images"))
+	}
+	message.Content += strings.Repeat("\n"+wire.LeftOut("image"), len(object.Get("images").OneOrMany()))
 	switch message.Role {
 	case "system", "user":
 	case "developer":

@@ -15,15 +15,15 @@ import (
 
 // line is a whole reply, or one line of a stream. A chat has Message, and a prompt's reply has Response.
 type line struct {
-	Model      string       `json:"model"`
-	CreatedAt  time.Time    `json:"created_at"`
-	Message    *message     `json:"message,omitempty"`
-	Response   *string      `json:"response,omitempty"`
-	Thinking   string       `json:"thinking,omitempty"`
-	Logprobs   []gin.H      `json:"logprobs,omitempty"`
-	Done       bool         `json:"done"`
-	DoneReason string       `json:"done_reason,omitempty"`
-	Context    []chat.Token `json:"context,omitempty"`
+	Model      string          `json:"model"`
+	CreatedAt  time.Time       `json:"created_at"`
+	Message    *message        `json:"message,omitempty"`
+	Response   *string         `json:"response,omitempty"`
+	Thinking   string          `json:"thinking,omitempty"`
+	Logprobs   openai.Logprobs `json:"logprobs,omitzero"`
+	Done       bool            `json:"done"`
+	DoneReason string          `json:"done_reason,omitempty"`
+	Context    []chat.Token    `json:"context,omitempty"`
 	metrics
 }
 
@@ -87,7 +87,10 @@ type writer struct {
 
 // take returns a line with all that has not been sent.
 func (w *writer) take() line {
-	l := line{Model: w.model, CreatedAt: time.Now().UTC(), Logprobs: openai.TokenLogprobs(w.logprobs)}
+	l := line{Model: w.model, CreatedAt: time.Now().UTC()}
+	if len(w.logprobs) > 0 {
+		l.Logprobs = openai.TokenLogprobs(w.logprobs)
+	}
 	if w.asChat {
 		l.Message = &message{Role: "assistant", Content: w.content.String(), Thinking: w.thinking.String(), ToolCalls: w.calls}
 	} else {
@@ -136,6 +139,9 @@ func (w *writer) abandon(c *gin.Context, err error) {
 func (w *writer) relay(reply *chat.Reply, keepAlive time.Duration, report *chat.Report) (line, error) {
 	w.lastSent = time.Now()
 	reason := "stop"
+	if w.stream == nil {
+		reply.Keep()
+	}
 	for event := range reply.Events() {
 		w.logprobs = append(w.logprobs, event.Logprobs...)
 		switch event.Kind {

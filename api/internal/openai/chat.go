@@ -2,8 +2,6 @@ package openai
 
 import (
 	"net/http"
-	"strings"
-	"unicode/utf8"
 
 	"github.com/gin-gonic/gin"
 
@@ -28,7 +26,7 @@ func (a chatAPI) serve(c *gin.Context, body wire.Object, service *chat.Service) 
 	}
 	defer reply.Close()
 	if streamed {
-		newChatChunks(c, wire.NewStream(c, wire.SSE), service.Name(), reply.Choices(), withUsage).relay(reply, a.chunkChoice)
+		newChatChunks(c, wire.StreamOf(c, wire.SSE), service.Name(), reply.Choices(), withUsage).relay(reply, a.chunkChoice)
 		return
 	}
 	result, err := reply.Collect()
@@ -40,8 +38,7 @@ func (a chatAPI) serve(c *gin.Context, body wire.Object, service *chat.Service) 
 	for index, choice := range result.Choices {
 		whole.Choices = append(whole.Choices, a.wholeChoice(index, choice, request.Logprobs))
 	}
-	whole.Usage = new(usageOf(result.Usage))
-	wire.JSON(c, http.StatusOK, whole)
+	whole.send(c, result.Usage)
 }
 
 func readStreaming(body wire.Object) (streamed, withUsage bool) {
@@ -50,12 +47,13 @@ func readStreaming(body wire.Object) (streamed, withUsage bool) {
 
 // completion is a whole reply or a chunk of one.
 type completion struct {
-	ID      string `json:"id"`
-	Object  string `json:"object"`
-	Created int64  `json:"created"`
-	Model   string `json:"model"`
-	Choices []any  `json:"choices"`
-	Usage   *gin.H `json:"usage,omitempty"` // a pointer to nil is null
+	ID      string   `json:"id"`
+	Object  string   `json:"object"`
+	Created int64    `json:"created"`
+	Model   string   `json:"model"`
+	Choices []any    `json:"choices"`
+	Usage   **usage  `json:"usage,omitzero"` // a pointer to nil is null
+	Timings *Timings `json:"timings,omitzero"`
 }
 
 func newCompletion(c *gin.Context, idPrefix, object, model string) completion {
@@ -63,66 +61,66 @@ func newCompletion(c *gin.Context, idPrefix, object, model string) completion {
 	return completion{ID: idPrefix + id, Object: object, Created: created, Model: model}
 }
 
-func (a chatAPI) wholeChoice(index int, choice chat.Choice, withLogprobs bool) gin.H {
-	message := gin.H{"role": "assistant", "content": choice.Content, "refusal": nil}
+func (whole *completion) send(c *gin.Context, counts chat.Usage) {
+	whole.Usage = new(usageOf(counts))
+	whole.Timings = TimingsOf(c, counts)
+	wire.JSON(c, http.StatusOK, whole)
+}
+
+type wholeChoice struct {
+	Index        int             `json:"index"`
+	Message      message         `json:"message"`
+	Logprobs     *choiceLogprobs `json:"logprobs"`
+	FinishReason string          `json:"finish_reason"`
+}
+
+type message struct {
+	Role    string  `json:"role"`
+	Content *string `json:"content"`
+	Refusal *string `json:"refusal"`
+	reasoning
+	Calls []toolCall `json:"tool_calls,omitzero"`
+}
+
+// reasoning has one of its fields, as the server's flag says.
+type reasoning struct {
+	Usual *string `json:"reasoning_content,omitzero"`
+	Other *string `json:"reasoning,omitzero"`
+}
+
+func (a chatAPI) reasoningOf(text string) reasoning {
+	if a.reasoningField == "reasoning" {
+		return reasoning{Other: &text}
+	}
+	return reasoning{Usual: &text}
+}
+
+// toolCall is a call, or in a stream a piece of one.
+type toolCall struct {
+	Index    *int     `json:"index,omitzero"`
+	ID       string   `json:"id,omitzero"`
+	Type     string   `json:"type,omitzero"`
+	Function function `json:"function"`
+}
+
+type function struct {
+	Name      string `json:"name,omitzero"`
+	Arguments string `json:"arguments"`
+}
+
+func (a chatAPI) wholeChoice(index int, choice chat.Choice, withLogprobs bool) wholeChoice {
+	whole := wholeChoice{Index: index, Message: message{Role: "assistant"}, FinishReason: finishReasons[choice.Finish]}
+	if choice.Content != "" || len(choice.Calls) == 0 {
+		whole.Message.Content = &choice.Content
+	}
 	if choice.Reasoning != "" {
-		message[a.reasoningField] = choice.Reasoning
+		whole.Message.reasoning = a.reasoningOf(choice.Reasoning)
 	}
-	var calls []gin.H
 	for _, call := range choice.Calls {
-		calls = append(calls, callOf(call))
+		whole.Message.Calls = append(whole.Message.Calls, toolCall{ID: call.ID, Type: "function", Function: function{call.Name, call.Arguments}})
 	}
-	if calls != nil {
-		message["tool_calls"] = calls
-		if choice.Content == "" {
-			message["content"] = nil
-		}
-	}
-	var logprobs gin.H
 	if withLogprobs {
-		logprobs = logprobsOf(choice.Logprobs)
+		whole.Logprobs = &choiceLogprobs{Content: TokenLogprobs(choice.Logprobs)}
 	}
-	return gin.H{"index": index, "message": message, "logprobs": logprobs, "finish_reason": finishReasons[choice.Finish]}
-}
-
-func callOf(call chat.Call) gin.H {
-	return gin.H{"id": call.ID, "type": "function", "function": gin.H{"name": call.Name, "arguments": call.Arguments}}
-}
-
-func logprobsOf(logprobs []chat.Logprob) gin.H {
-	return gin.H{"content": TokenLogprobs(logprobs), "refusal": nil}
-}
-
-// TokenLogprobs returns OpenAI's entries for tokens, each with its raw bytes and its alternatives.
-func TokenLogprobs(logprobs []chat.Logprob) []gin.H {
-	entries := make([]gin.H, len(logprobs))
-	for i, logprob := range logprobs {
-		alternatives := make([]gin.H, len(logprob.Alternatives))
-		for j, alternative := range logprob.Alternatives {
-			alternatives[j] = tokenLogprob(alternative)
-		}
-		entries[i] = tokenLogprob(logprob)
-		entries[i]["top_logprobs"] = alternatives
-	}
-	return entries
-}
-
-func tokenLogprob(logprob chat.Logprob) gin.H {
-	return gin.H{"token": tokenName(logprob.Bytes), "logprob": logprob.Logprob, "bytes": wire.ByteValues(logprob.Bytes)}
-}
-
-// tokenName spells the bytes of a token that are not whole characters as \xNN, as OpenAI does.
-func tokenName(raw string) string {
-	const hex = "0123456789abcdef"
-	var name strings.Builder
-	for raw != "" {
-		r, size := utf8.DecodeRuneInString(raw)
-		if r == utf8.RuneError && size == 1 {
-			name.Write([]byte{'\\', 'x', hex[raw[0]>>4], hex[raw[0]&15]})
-		} else {
-			name.WriteRune(r)
-		}
-		raw = raw[size:]
-	}
-	return name.String()
+	return whole
 }

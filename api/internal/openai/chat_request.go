@@ -1,7 +1,6 @@
 package openai
 
 import (
-	"encoding/json"
 	"slices"
 	"strings"
 
@@ -18,40 +17,50 @@ func ReadChat(body wire.Object) *chat.Request {
 		Thinking:   wire.Thinking(body),
 		Generation: readGeneration(body, 1),
 	}
-	for _, message := range body.Get("messages").Required().List() {
-		request.Messages = append(request.Messages, readMessage(message.Required().Object()))
+	wire.Refuse(body, lackingInChat...)
+	messages := body.Get("messages").Required().AtMost(chat.MaxMessages + 1) // one may be a prefill
+	for i, message := range messages {
+		request.Messages = append(request.Messages, readMessage(message.Required().Object(), i == len(messages)-1))
 	}
-	for _, tool := range body.Get("tools").List() {
+	for _, tool := range body.Get("tools").AtMost(chat.MaxTools) {
 		request.Tools = append(request.Tools, readTool(tool.Required().Object()))
 	}
-	if functions := body.Get("functions"); len(functions.List()) > 0 {
-		functions.Failf("is not supported; send tools instead")
-	}
-	if v := body.Get("add_generation_prompt"); v.Present() && !request.Prefill {
+	if v := body.Get("add_generation_prompt"); v.Bool() && request.Prefill {
+		v.Failf("cannot be true with continue_final_message")
+	} else if v.Present() && !request.Prefill {
 		request.Variables[v.Key()] = wire.Encode(v.Bool())
 	}
 	request.Alternatives = wire.OrZero(body.Get("top_logprobs").Int(0, chat.MaxAlternatives))
 	request.Logprobs = body.Get("logprobs").Bool() || request.Alternatives > 0 && !body.Get("logprobs").Present()
 	readToolChoice(request, body.Get("tool_choice"))
-	ReadFormat(request, body.Get("response_format").Object())
+	ReadFormat(&request.AnswerFormat, body.Get("response_format").Object())
+	wire.Constraint(body, &request.AnswerFormat)
 	return request
+}
+
+var lackingInChat = []wire.Lacking{
+	{Name: "functions", Instead: "send tools instead"},
+	{Name: "function_call", Idle: []string{"none", "auto"}, Instead: "send tools and tool_choice instead"},
+	{Name: "modalities", Idle: []string{`["text"]`}, Instead: "the model writes only text"},
+	{Name: "audio", Instead: "the model writes only text"},
+	{Name: "web_search_options", EmptyAsks: true, Instead: "offer a tool that the client runs"},
+	{Name: "moderation"},
+	{Name: "echo"},
 }
 
 // readGeneration reads the fields that chat completions and completions share.
 func readGeneration(body wire.Object, fewestTokens int) chat.Generation {
-	return chat.Generation{
-		Choices:   wire.OrZero(body.Get("n").Int(1, chat.MaxChoices)),
-		MaxTokens: wire.MaxTokens(body.Get("max_completion_tokens").Or(body.Get("max_tokens")), fewestTokens),
-		Stop:      wire.Strings(body.Get("stop")),
-		Sampling:  wire.Sampling(body),
-	}
+	generation := wire.Generation(body, body.Get("max_completion_tokens"), fewestTokens, body.Get("stop"))
+	generation.Choices = wire.OrZero(body.Get("n").Or(body.Get("n_cmpl")).Int(1, chat.MaxChoices))
+	return generation
 }
 
 var roles = map[string]string{
 	"system": "system", "developer": "system", "user": "user", "assistant": "assistant", "tool": "tool", "function": "tool",
 }
 
-func readMessage(object wire.Object) chat.Message {
+// readMessage refuses a picture in the question itself, whose answer would be made up, and which the client can take back.
+func readMessage(object wire.Object, isLast bool) chat.Message {
 	role := object.Get("role").Required()
 	message := chat.Message{
 		Role:   roles[role.Keyword()],
@@ -61,7 +70,7 @@ func readMessage(object wire.Object) chat.Message {
 	if message.Role == "" {
 		role.Failf("must be system, developer, user, assistant or tool, not %.40s", role.Raw())
 	}
-	message.Content, message.Reasoning = readContent(object.Get("content").Or(object.Get("refusal")))
+	message.Content, message.Reasoning = readContent(object.Get("content").Or(object.Get("refusal")), isLast && message.Role != "tool")
 	if message.Role != "assistant" {
 		return message
 	}
@@ -76,7 +85,7 @@ func readMessage(object wire.Object) chat.Message {
 }
 
 // readContent joins the parts of a message by line breaks, as llama-server and vLLM do.
-func readContent(content wire.Value) (text, reasoning string) {
+func readContent(content wire.Value, textOnly bool) (text, reasoning string) {
 	var texts, thoughts []string
 	for _, part := range wire.Parts(content) {
 		switch part.Type {
@@ -85,10 +94,13 @@ func readContent(content wire.Value) (text, reasoning string) {
 		case "refusal":
 			texts = append(texts, part.Get("refusal").Text())
 		case "thinking", "reasoning":
-			thought, _ := readContent(part.Get("thinking").Or(part.Get("text")))
+			thought, _ := readContent(part.Get("thinking").Or(part.Get("text")), textOnly)
 			thoughts = append(thoughts, thought)
 		default:
-			part.Refuse()
+			if textOnly {
+				part.Refuse()
+			}
+			texts = append(texts, part.Note())
 		}
 	}
 	return strings.Join(texts, "\n"), strings.Join(thoughts, "\n")
@@ -154,7 +166,7 @@ func readToolChoice(request *chat.Request, v wire.Value) {
 		return
 	}
 	names := map[string]bool{}
-	for _, tool := range allowed.Get("tools").List() {
+	for _, tool := range allowed.Get("tools").AtMost(chat.MaxTools) {
 		names[nameIn(tool.Object())] = true
 	}
 	request.ToolChoice = ReadToolMode(allowed.Get("mode"))
@@ -162,7 +174,7 @@ func readToolChoice(request *chat.Request, v wire.Value) {
 }
 
 // ReadFormat reads the format of the answer. It also takes a schema beside the type, as llama-server and the Responses API spell it.
-func ReadFormat(request *chat.Request, format wire.Object) {
+func ReadFormat(request *chat.AnswerFormat, format wire.Object) {
 	if len(format.Fields) == 0 {
 		return
 	}
@@ -178,7 +190,7 @@ func ReadFormat(request *chat.Request, format wire.Object) {
 	default:
 		kind.Failf("must be text, json_object or json_schema, not %.40s", kind.Raw())
 	}
-	request.Schema = json.RawMessage(`{"type":"object"}`)
+	request.Schema = chat.AnyObject
 	request.SchemaField = format.Path()
 	if schema := holder.Get("schema"); schema.Present() {
 		request.Schema = schema.Object().Raw()

@@ -21,7 +21,7 @@ type chunks struct {
 
 func newChunks(c *gin.Context, stream *wire.Stream, chunk completion, withUsage bool) *chunks {
 	if withUsage {
-		chunk.Usage = new(gin.H) // null until the last chunk
+		chunk.Usage = new(*usage) // null until the last chunk
 	}
 	return &chunks{context: c, stream: stream, chunk: chunk, withUsage: withUsage}
 }
@@ -66,6 +66,9 @@ func (w *chunks) relay(reply *chat.Reply, choiceOf func(chat.Event) any) {
 			event = chat.Event{Kind: chat.Content, Choice: slices.Index(finished, false)}
 		case chat.Finished:
 			finished[event.Choice] = true
+			if !slices.Contains(finished, false) { // and so in the last chunk, whichever that is
+				w.chunk.Timings = TimingsOf(w.context, reply.Usage())
+			}
 		}
 		if choice := choiceOf(event); choice != nil {
 			w.send(choice)
@@ -74,18 +77,25 @@ func (w *chunks) relay(reply *chat.Reply, choiceOf func(chat.Event) any) {
 }
 
 type chunkChoice struct {
-	Index        int     `json:"index"`
-	Delta        gin.H   `json:"delta"`
-	Logprobs     gin.H   `json:"logprobs"`
-	FinishReason *string `json:"finish_reason"`
+	Index        int             `json:"index"`
+	Delta        delta           `json:"delta"`
+	Logprobs     *choiceLogprobs `json:"logprobs"`
+	FinishReason *string         `json:"finish_reason"`
+}
+
+type delta struct {
+	Role    string  `json:"role,omitzero"`
+	Content *string `json:"content,omitzero"`
+	reasoning
+	Calls []toolCall `json:"tool_calls,omitzero"`
 }
 
 func newChatChunks(c *gin.Context, stream *wire.Stream, model string, choices int, withUsage bool) *chunks {
 	w := newChunks(c, stream, newCompletion(c, "chatcmpl-", "chat.completion.chunk", model), withUsage)
 	for index := range choices {
-		w.opening = append(w.opening, chunkChoice{Index: index, Delta: gin.H{"role": "assistant", "content": ""}})
+		w.opening = append(w.opening, chunkChoice{Index: index, Delta: delta{Role: "assistant", Content: new("")}})
 	}
-	w.empty = chunkChoice{Delta: gin.H{"content": ""}}
+	w.empty = chunkChoice{Delta: delta{Content: new("")}}
 	return w
 }
 
@@ -98,25 +108,23 @@ func chatStandIn(c *gin.Context, stream *wire.Stream, body wire.Object, model st
 }
 
 func (a chatAPI) chunkChoice(event chat.Event) any {
-	choice := chunkChoice{Index: event.Choice, Delta: gin.H{}}
+	choice := chunkChoice{Index: event.Choice}
 	switch event.Kind {
 	case chat.Content:
-		choice.Delta["content"] = event.Text
+		choice.Delta.Content = &event.Text
 	case chat.Reasoning:
-		choice.Delta[a.reasoningField] = event.Text
+		choice.Delta.reasoning = a.reasoningOf(event.Text)
 	case chat.CallStart:
-		call := callOf(chat.Call{ID: event.CallID, Name: event.Text})
-		call["index"] = event.Call
-		choice.Delta["tool_calls"] = []gin.H{call}
+		choice.Delta.Calls = []toolCall{{Index: &event.Call, ID: event.CallID, Type: "function", Function: function{Name: event.Text}}}
 	case chat.Arguments:
-		choice.Delta["tool_calls"] = []gin.H{{"index": event.Call, "function": gin.H{"arguments": event.Text}}}
+		choice.Delta.Calls = []toolCall{{Index: &event.Call, Function: function{Arguments: event.Text}}}
 	case chat.Finished:
 		choice.FinishReason = new(finishReasons[event.Finish])
 	default:
 		return nil
 	}
 	if len(event.Logprobs) > 0 {
-		choice.Logprobs = logprobsOf(event.Logprobs)
+		choice.Logprobs = &choiceLogprobs{Content: TokenLogprobs(event.Logprobs)}
 	}
 	return choice
 }

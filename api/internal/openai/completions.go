@@ -1,9 +1,6 @@
 package openai
 
 import (
-	"net/http"
-	"unicode/utf8"
-
 	"github.com/gin-gonic/gin"
 
 	"verbatim/api/internal/wire"
@@ -30,7 +27,7 @@ func complete(c *gin.Context, body wire.Object, service *chat.Service) {
 	whole := newTextCompletion(c, service.Name())
 	texts := textChoices{withLogprobs: request.Logprobs, offsets: make([]int, reply.Choices())}
 	if streamed {
-		newChunks(c, wire.NewStream(c, wire.SSE), whole, withUsage).relay(reply, texts.ofEvent)
+		newChunks(c, wire.StreamOf(c, wire.SSE), whole, withUsage).relay(reply, texts.ofEvent)
 		return
 	}
 	result, err := reply.Collect()
@@ -41,8 +38,7 @@ func complete(c *gin.Context, body wire.Object, service *chat.Service) {
 	for index, choice := range result.Choices {
 		whole.Choices = append(whole.Choices, texts.choice(index, choice.Content, choice.Logprobs, new(finishReasons[choice.Finish])))
 	}
-	whole.Usage = new(usageOf(result.Usage))
-	wire.JSON(c, http.StatusOK, whole)
+	whole.send(c, result.Usage)
 }
 
 func newTextCompletion(c *gin.Context, model string) completion {
@@ -61,14 +57,16 @@ func completionStandIn(c *gin.Context, stream *wire.Stream, body wire.Object, mo
 
 func readCompletion(body wire.Object) *chat.Completion {
 	request := &chat.Completion{
-		Prompts:    wire.Inputs(body.Get("prompt")),
+		Prompts:    wire.Inputs(body.Get("prompt"), chat.MaxSequences),
 		Suffix:     body.Get("suffix").Text(),
 		Echo:       body.Get("echo").Bool(),
 		Generation: readGeneration(body, 0),
 	}
-	if !body.Get("max_completion_tokens").Or(body.Get("max_tokens")).Present() {
-		request.MaxTokens = new(defaultCompletionTokens)
+	if !body.Get("max_completion_tokens").Or(body.Get("max_tokens")).Or(body.Get("n_predict")).Present() {
+		request.UsualMaxTokens = new(defaultCompletionTokens)
 	}
+	ReadFormat(&request.AnswerFormat, body.Get("response_format").Object())
+	wire.Constraint(body, &request.AnswerFormat)
 	count := body.Get("logprobs")
 	request.Logprobs = count.Present()
 	if count.IsBool() { // as in chat completions
@@ -98,39 +96,17 @@ func (t textChoices) ofEvent(event chat.Event) any {
 	return t.choice(event.Choice, event.Text, event.Logprobs, nil)
 }
 
-func (t textChoices) choice(index int, text string, logprobs []chat.Logprob, finish *string) gin.H {
-	choice := gin.H{"index": index, "text": text, "logprobs": nil, "finish_reason": finish}
-	if t.withLogprobs {
-		choice["logprobs"] = columnsOf(logprobs, &t.offsets[index])
-	}
-	return choice
+type textChoice struct {
+	Index        int      `json:"index"`
+	Text         string   `json:"text"`
+	Logprobs     *columns `json:"logprobs"`
+	FinishReason *string  `json:"finish_reason"`
 }
 
-// columnsOf returns logprobs in the form of parallel arrays, and advances the offset past their tokens.
-func columnsOf(logprobs []chat.Logprob, offset *int) gin.H {
-	tokens := make([]string, len(logprobs))
-	offsets := make([]int, len(logprobs))
-	scores := make([]*float32, len(logprobs))
-	likeliest := make([]map[string]float32, len(logprobs))
-	for i, logprob := range logprobs {
-		tokens[i] = tokenName(logprob.Bytes)
-		offsets[i] = *offset
-		for _, b := range []byte(logprob.Bytes) {
-			if utf8.RuneStart(b) {
-				*offset++
-			}
-		}
-		if logprob.Unscored {
-			continue
-		}
-		scores[i] = &logprob.Logprob
-		likeliest[i] = map[string]float32{tokens[i]: logprob.Logprob}
-		for _, other := range logprob.Alternatives {
-			name := tokenName(other.Bytes)
-			if known, taken := likeliest[i][name]; !taken || known < other.Logprob { // two tokens may have one spelling
-				likeliest[i][name] = other.Logprob
-			}
-		}
+func (t textChoices) choice(index int, text string, logprobs []chat.Logprob, finish *string) textChoice {
+	choice := textChoice{Index: index, Text: text, FinishReason: finish}
+	if t.withLogprobs {
+		choice.Logprobs = columnsOf(logprobs, &t.offsets[index])
 	}
-	return gin.H{"tokens": tokens, "token_logprobs": scores, "top_logprobs": likeliest, "text_offset": offsets}
+	return choice
 }

@@ -40,7 +40,18 @@ func Envelope(err *chat.Error) any {
 	if err.Field != "" {
 		param = &err.Field
 	}
-	return gin.H{"error": gin.H{"message": err.Message, "type": kind, "param": param, "code": err.Kind}}
+	return errorBody{errorObject{Message: err.Message, Type: kind, Param: param, Code: err.Kind}}
+}
+
+type errorBody struct {
+	Error errorObject `json:"error"`
+}
+
+type errorObject struct {
+	Message string         `json:"message"`
+	Type    string         `json:"type"`
+	Param   *string        `json:"param"`
+	Code    chat.ErrorKind `json:"code"`
 }
 
 // Fail answers with OpenAI's error object.
@@ -63,11 +74,3 @@ func endStream(c *gin.Context, stream *wire.Stream) {
 }
 
 var finishReasons = map[chat.Finish]string{chat.EndOfTurn: "stop", chat.StopString: "stop", chat.Length: "length", chat.ToolCalls: "tool_calls"}
-
-func usageOf(usage chat.Usage) gin.H {
-	return gin.H{
-		"prompt_tokens": usage.Prompt, "completion_tokens": usage.Completion, "total_tokens": usage.Prompt + usage.Completion,
-		"prompt_tokens_details":     gin.H{"cached_tokens": usage.Cached},
-		"completion_tokens_details": gin.H{"reasoning_tokens": usage.Reasoning},
-	}
-}

@@ -16,9 +16,21 @@ import (
 )
 
 type result struct {
-	Index    int     `json:"index"`
-	Score    float64 `json:"relevance_score"`
-	Document gin.H   `json:"document,omitempty"`
+	Index    int       `json:"index"`
+	Score    float64   `json:"relevance_score"`
+	Document *document `json:"document,omitzero"`
+}
+
+type document struct {
+	Text string `json:"text"`
+}
+
+type ranking struct {
+	ID      string            `json:"id"`
+	Object  string            `json:"object"`
+	Model   string            `json:"model"`
+	Results []result          `json:"results"`
+	Usage   openai.InputUsage `json:"usage"`
 }
 
 // Dialect is the API. Its errors are OpenAI's.
@@ -36,34 +48,34 @@ func mount(router gin.IRouter, host wire.Host) {
 func serve(c *gin.Context, body wire.Object, service *chat.Service) {
 	query := readText(body.Get("query"))
 	var documents []string
-	for _, document := range body.Get("documents").Required().OneOrMany() {
-		documents = append(documents, readText(document))
+	for _, item := range body.Get("documents").Required().OneOrAtMost(chat.MaxInputs) {
+		documents = append(documents, readText(item))
 	}
 	limit := cmp.Or(wire.OrZero(body.Get("top_n").Or(body.Get("top_k")).Int(0, math.MaxInt)), len(documents))
 	withDocuments := body.Get("return_documents").BoolOr(true)
 	raw := body.Get("raw_scores").Bool()
+	truncation := wire.Truncation(body)
+	wire.Refuse(body, wire.Lacking{Name: "rank_fields", Idle: []string{`["text"]`}}, wire.Lacking{Name: "max_chunks_per_doc", Idle: []string{"1"}})
 	if err := body.Err(); err != nil {
 		openai.Fail(c, err)
 		return
 	}
-	logits, tokens, err := service.Rerank(c.Request.Context(), query, documents)
+	scores, tokens, err := service.Rerank(c.Request.Context(), query, documents, truncation)
 	if err != nil {
 		openai.Fail(c, err)
 		return
 	}
-	results := best(logits, limit)
-	for i := range results {
+	results := best(scores, limit)
+	for i, r := range results {
 		if !raw {
-			results[i].Score = 1 / (1 + math.Exp(-results[i].Score))
+			results[i].Score = scores[r.Index].Probability
 		}
 		if withDocuments {
-			results[i].Document = gin.H{"text": documents[results[i].Index]}
+			results[i].Document = &document{documents[r.Index]}
 		}
 	}
-	wire.JSON(c, http.StatusOK, gin.H{
-		"id": wire.NewID("rerank-"), "object": "list", "model": service.Name(), "results": results,
-		"usage": gin.H{"prompt_tokens": tokens, "total_tokens": tokens},
-	})
+	usage := openai.InputUsage{Prompt: tokens, Total: tokens}
+	wire.JSON(c, http.StatusOK, ranking{ID: wire.NewID("rerank-"), Object: "list", Model: service.Name(), Results: results, Usage: usage})
 }
 
 // readText reads a string, or an object that holds one.
@@ -75,10 +87,10 @@ func readText(v wire.Value) string {
 }
 
 // best returns the highest scores first. Equal ones keep the order of their documents.
-func best(logits []float32, limit int) []result {
-	results := make([]result, len(logits))
-	for i, logit := range logits {
-		results[i] = result{Index: i, Score: float64(logit)}
+func best(scores []chat.Score, limit int) []result {
+	results := make([]result, len(scores))
+	for i, score := range scores {
+		results[i] = result{Index: i, Score: score.Raw}
 	}
 	slices.SortStableFunc(results, func(a, b result) int { return cmp.Compare(b.Score, a.Score) })
 	return results[:min(limit, len(results))]

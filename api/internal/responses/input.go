@@ -1,7 +1,9 @@
 package responses
 
 import (
+	"cmp"
 	"encoding/base64"
+	"slices"
 	"strings"
 
 	"verbatim/api/internal/wire"
@@ -27,7 +29,13 @@ func (r *request) readInput(body wire.Object) {
 }
 
 func (r *request) readItem(history *wire.Pieces, item wire.Object) {
-	switch kind := item.Get("type").Keyword(); kind {
+	kind := item.Get("type").Keyword()
+	name := strings.TrimSuffix(kind, "_call")
+	if b, isBuiltin := builtins[name]; isBuiltin {
+		history.Assistant(chat.Message{Calls: []chat.Call{{ID: callID(item), Name: name, Arguments: b.arguments(item)}}})
+		return
+	}
+	switch kind {
 	case "", "message":
 		readMessage(history, item)
 	case "reasoning":
@@ -43,16 +51,37 @@ func (r *request) readItem(history *wire.Pieces, item wire.Object) {
 		history.Assistant(chat.Message{Calls: []chat.Call{call}})
 	case "function_call_output", "custom_tool_call_output":
 		history.Result(item.Get("call_id").Text(), wire.ResultText(item.Get("output"), textOf))
+	case "local_shell_call_output":
+		history.Result(callID(item), wire.ResultText(item.Get("output"), textOf))
+	case "apply_patch_call_output":
+		history.Result(callID(item), paragraphs(item.Get("status").Text(), item.Get("output").Text()))
+	case "shell_call_output":
+		history.Result(callID(item), readShellOutput(item.Get("output")))
+	case "tool_search_output":
+		history.Result(callID(item), cmp.Or(r.loadTools(item.Get("tools")), "No tool was found."))
+	case "mcp_call":
+		call := chat.Call{ID: callID(item), Name: item.Get("name").Required().Text(), Arguments: wire.Arguments(item.Get("arguments"))}
+		history.Assistant(chat.Message{Calls: []chat.Call{call}})
+		history.Result(call.ID, wire.Arguments(item.Get("output").Or(item.Get("error"))))
 	case "additional_tools":
-		r.readTools(item.Get("tools"), "", "")
+		if slices.ContainsFunc(*history, func(m chat.Message) bool { return m.Role != "system" }) {
+			history.System(r.loadTools(item.Get("tools")))
+		} else {
+			r.readTools(item.Get("tools"), scope{})
+		}
 	case "item_reference":
 		refuseReference(item)
 	default:
-		if hosted := strings.HasSuffix(kind, "_call") || strings.HasSuffix(kind, "_output") || strings.HasPrefix(kind, "mcp_"); !hosted {
+		// Only OpenAI's servers write the others, and what they found is in the message that follows.
+		hosted := strings.HasSuffix(kind, "_call") || strings.HasSuffix(kind, "_output") || strings.HasPrefix(kind, "mcp_")
+		if !hosted || strings.HasPrefix(kind, "computer") {
 			item.Get("type").Failf("%.40q is not a type of item that this server can read", kind)
 		}
 	}
 }
+
+// callID falls back on the item's own id, which some kinds use for both.
+func callID(item wire.Object) string { return item.Get("call_id").Or(item.Get("id")).Text() }
 
 func refuseReference(item wire.Object) {
 	item.Failf("refers to a stored item, but this server stores nothing; send the item itself, as clients do when store is false")
@@ -84,7 +113,7 @@ func readContent(content wire.Value, gap string) string {
 	for _, part := range wire.Parts(content) {
 		text, readable := textOf(part)
 		if !readable {
-			part.Refuse()
+			text = part.Note()
 		}
 		texts = append(texts, text)
 	}

@@ -1,9 +1,8 @@
 package responses
 
 import (
+	"encoding/json"
 	"strings"
-
-	"github.com/gin-gonic/gin"
 
 	"verbatim/api/internal/openai"
 	"verbatim/internal/chat"
@@ -12,16 +11,19 @@ import (
 // itemKind holds what differs on the wire between the kinds of output item.
 type itemKind struct {
 	name, idPrefix string
-	events         string // the prefix of the names of its delta and done events
-	field          string // that holds its text
-	part           string // the type of the content part that holds that field, if it is in one
+	events         string // the prefix of the names of its delta and done events; empty if it is sent only whole
+	part           string // the type of the content part that holds its text, if that is in one
 }
 
 var (
-	messageItem   = &itemKind{"message", "msg_", "response.output_text", "text", "output_text"}
-	reasoningItem = &itemKind{"reasoning", "rs_", "response.reasoning_text", "text", "reasoning_text"}
-	functionItem  = &itemKind{"function_call", "fc_", "response.function_call_arguments", "arguments", ""}
-	customItem    = &itemKind{"custom_tool_call", "ctc_", "response.custom_tool_call_input", "input", ""}
+	messageItem    = &itemKind{"message", "msg_", "response.output_text", "output_text"}
+	reasoningItem  = &itemKind{"reasoning", "rs_", "response.reasoning_text", "reasoning_text"}
+	functionItem   = &itemKind{"function_call", "fc_", "response.function_call_arguments", ""}
+	customItem     = &itemKind{"custom_tool_call", "ctc_", "response.custom_tool_call_input", ""}
+	patchItem      = &itemKind{name: "apply_patch_call", idPrefix: "apc_"}
+	shellItem      = &itemKind{name: "shell_call", idPrefix: "sh_"}
+	localShellItem = &itemKind{name: "local_shell_call", idPrefix: "lsh_"}
+	searchItem     = &itemKind{name: "tool_search_call", idPrefix: "tsc_"}
 )
 
 // item is one item of a response's output.
@@ -38,41 +40,72 @@ type item struct {
 	input  inputReader // of a custom call
 }
 
-// event returns the fields that place an event in the item.
-func (it *item) event(key string, value any) gin.H {
-	event := gin.H{"item_id": it.id, "output_index": it.index, key: value}
-	if it.kind.part != "" {
-		event["content_index"] = 0
-	}
-	return event
+// itemObject is an item on the wire.
+type itemObject struct {
+	Type   string `json:"type"`
+	ID     string `json:"id"`
+	Status string `json:"status"`
+
+	Role      string `json:"role,omitzero"`
+	Content   []part `json:"content,omitzero"`
+	Summary   []part `json:"summary,omitzero"`
+	Encrypted string `json:"encrypted_content,omitzero"`
+
+	CallID      string          `json:"call_id,omitzero"`
+	Name        string          `json:"name,omitzero"`
+	Namespace   string          `json:"namespace,omitzero"`
+	Arguments   any             `json:"arguments,omitzero"`
+	Input       *string         `json:"input,omitzero"`
+	Execution   string          `json:"execution,omitzero"`
+	Operation   *patchOperation `json:"operation,omitzero"`
+	Action      any             `json:"action,omitzero"`
+	Environment json.RawMessage `json:"environment,omitzero"`
 }
 
-func (it *item) part() gin.H {
-	part := gin.H{"type": it.kind.part, "text": it.text.String()}
-	if it.kind == messageItem {
-		part["annotations"], part["logprobs"] = []any{}, openai.TokenLogprobs(it.logprobs)
+type part struct {
+	Type        string          `json:"type"`
+	Text        string          `json:"text"`
+	Annotations []struct{}      `json:"annotations,omitzero"`
+	Logprobs    openai.Logprobs `json:"logprobs,omitzero"`
+}
+
+// event returns the fields that place an event in the item.
+func (it *item) event() *event {
+	e := &event{ItemID: it.id, OutputIndex: &it.index}
+	if it.kind.part != "" {
+		e.ContentIndex = new(0)
 	}
-	return part
+	return e
+}
+
+func (it *item) partEvent() *event {
+	e := it.event()
+	e.Part = new(it.part())
+	return e
+}
+
+func (it *item) part() part {
+	p := part{Type: it.kind.part, Text: it.text.String()}
+	if it.kind == messageItem {
+		p.Annotations, p.Logprobs = []struct{}{}, openai.TokenLogprobs(it.logprobs)
+	}
+	return p
 }
 
 // object returns the item so far.
-func (it *item) object() gin.H {
-	object := gin.H{"type": it.kind.name, "id": it.id, "status": it.status}
-	switch it.kind {
+func (it *item) object() *itemObject {
+	o := &itemObject{Type: it.kind.name, ID: it.id, Status: it.status, CallID: it.callID}
+	switch text := it.text.String(); it.kind {
 	case messageItem:
-		object["role"], object["content"] = "assistant", []gin.H{it.part()}
+		o.Role, o.Content = "assistant", []part{it.part()}
 	case reasoningItem:
-		object["summary"], object["content"] = []any{}, []gin.H{it.part()}
-		if it.packed != "" {
-			object["encrypted_content"] = it.packed
-		}
+		o.Summary, o.Content, o.Encrypted = []part{}, []part{it.part()}, it.packed
+	case functionItem:
+		o.Name, o.Namespace, o.Arguments = it.tool.name, it.tool.namespace, text
+	case customItem:
+		o.Name, o.Namespace, o.Input = it.tool.name, it.tool.namespace, &text
 	default:
-		object["call_id"] = it.callID
-		object["name"] = it.tool.name
-		object[it.kind.field] = it.text.String()
-		if it.tool.namespace != "" {
-			object["namespace"] = it.tool.namespace
-		}
+		o.fill(it.kind, text)
 	}
-	return object
+	return o
 }

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/gin-gonic/gin"
-
 	"verbatim/api/internal/openai"
 	"verbatim/api/internal/wire"
 	"verbatim/internal/chat"
@@ -15,14 +13,15 @@ type request struct {
 	chat.Request
 	declared      map[string]declaration // by the name that the model sees
 	packReasoning bool
-	// settings are the fields that a response repeats, in the form that the specification gives them.
-	settings gin.H
+	deferral      wire.Deferral
+	settings      settings
 }
 
 // readRequest translates a body. Faults are the body's Err.
 func readRequest(body wire.Object) *request {
 	refuseState(body)
-	include := wire.Strings(body.Get("include"))
+	wire.Refuse(body, wire.Lacking{Name: "moderation"}, wire.Lacking{Name: "context_management", Instead: "have the client shorten its history"})
+	include := wire.Strings(body.Get("include"), wire.MaxItems)
 	r := &request{
 		declared:      map[string]declaration{},
 		packReasoning: slices.Contains(include, "reasoning.encrypted_content"),
@@ -30,26 +29,28 @@ func readRequest(body wire.Object) *request {
 			SingleCall: !body.Get("parallel_tool_calls").BoolOr(true),
 			Variables:  wire.Variables(body.Get("chat_template_kwargs")),
 			Thinking:   wire.Thinking(body),
-			Generation: chat.Generation{
-				MaxTokens:    wire.MaxTokens(body.Get("max_output_tokens").Or(body.Get("max_tokens")), 1),
-				Stop:         wire.Strings(body.Get("stop")),
-				Sampling:     wire.Sampling(body),
-				Alternatives: wire.OrZero(body.Get("top_logprobs").Int(0, chat.MaxAlternatives)),
-			},
+			Generation: wire.Generation(body, body.Get("max_output_tokens"), 1, body.Get("stop")),
 		},
 	}
+	r.Alternatives = wire.OrZero(body.Get("top_logprobs").Int(0, chat.MaxAlternatives))
 	r.Logprobs = r.Alternatives > 0 || slices.Contains(include, "message.output_text.logprobs")
-	tools := r.readTools(body.Get("tools"), "", "")
-	r.readInput(body)
-	r.settings = gin.H{
-		"tools": tools, "tool_choice": r.readToolChoice(body.Get("tool_choice")), "parallel_tool_calls": !r.SingleCall,
-		"text":        gin.H{"format": r.readFormat(body.Get("text").Object().Get("format").Object())},
-		"temperature": r.Sampling.Temperature, "top_p": r.Sampling.TopP, "max_output_tokens": r.MaxTokens,
-		"instructions": nil, "metadata": wire.Variables(body.Get("metadata")),
-		"store": false, "previous_response_id": nil, "truncation": "disabled",
+	s := &r.settings
+	*s = settings{
+		Parallel: !r.SingleCall, Temperature: r.Sampling.Temperature, TopP: r.Sampling.TopP, MaxTokens: r.MaxTokens,
+		Metadata: wire.Variables(body.Get("metadata")), Truncation: "disabled",
 	}
+	s.Tools = r.readTools(body.Get("tools"), scope{})
+	r.readInput(body)
+	if len(r.Tools) == 0 && len(s.Tools) < len(body.Get("tools").List()) {
+		wire.RefuseHosted(body.Get("tools"))
+	}
+	r.deferral.Unreachable = r.declared[searchTool].kind != searchItem
+	s.ToolChoice = r.readToolChoice(body.Get("tool_choice"))
+	r.deferral.Apply(&r.Request)
+	s.Text.Format = r.readFormat(body.Get("text").Object().Get("format").Or(body.Get("response_format")).Object())
+	wire.Constraint(body, &r.AnswerFormat)
 	if instructions := body.Get("instructions"); instructions.IsString() {
-		r.settings["instructions"] = instructions.Text()
+		s.Instructions = new(instructions.Text())
 	}
 	return r
 }
@@ -67,18 +68,18 @@ func refuseState(body wire.Object) {
 }
 
 // readFormat returns the format as a response repeats it.
-func (r *request) readFormat(format wire.Object) gin.H {
-	if format.Get("type").Keyword() == "json_schema" && !format.Get("json_schema").Present() {
-		format.Get("schema").Required()
+func (r *request) readFormat(given wire.Object) format {
+	if given.Get("type").Keyword() == "json_schema" && !given.Get("json_schema").Present() {
+		given.Get("schema").Required()
 	}
-	openai.ReadFormat(&r.Request, format)
+	openai.ReadFormat(&r.AnswerFormat, given)
 	switch {
 	case r.Schema == nil:
-		return gin.H{"type": "text"}
-	case r.SchemaField == format.Path():
-		return gin.H{"type": "json_object"}
+		return format{Type: "text"}
+	case r.SchemaField == given.Path():
+		return format{Type: "json_object"}
 	default:
-		return gin.H{"type": "json_schema", "name": format.Get("name").Text(), "schema": r.Schema, "strict": r.StrictSchema}
+		return format{Type: "json_schema", Name: new(given.Get("name").Text()), Schema: r.Schema, Strict: new(r.StrictSchema)}
 	}
 }
 

@@ -18,6 +18,7 @@ var Dialect = wire.Dialect{Mount: mount}
 func mount(router gin.IRouter, host wire.Host) {
 	for _, base := range wire.Bases {
 		router.POST(base+"/responses", host.Handle(wire.Route{Needs: serving.Generator, Serve: serve, StandIn: standIn}))
+		router.POST(base+"/responses/input_tokens", host.Handle(wire.Route{Needs: serving.Generator, Serve: countTokens}))
 	}
 }
 
@@ -45,13 +46,32 @@ func serve(c *gin.Context, body wire.Object, service *chat.Service) {
 	defer reply.Close()
 	w := newWriter(c, request, service.Name())
 	if streamed {
-		w.stream = wire.NewStream(c, wire.SSE)
+		w.stream = wire.StreamOf(c, wire.SSE)
 	}
-	switch err := w.relay(reply); {
+	switch err := w.relay(reply, service.KeepAlive()); {
 	case streamed:
 	case err != nil:
 		openai.Fail(c, err)
 	default:
 		wire.JSON(c, http.StatusOK, w.snapshot())
 	}
+}
+
+type tokenCount struct {
+	Object string `json:"object"`
+	Input  int    `json:"input_tokens"`
+}
+
+func countTokens(c *gin.Context, body wire.Object, service *chat.Service) {
+	request := readRequest(body)
+	if err := body.Err(); err != nil {
+		openai.Fail(c, err)
+		return
+	}
+	count, err := service.CountTokens(c.Request.Context(), &request.Request)
+	if err != nil {
+		openai.Fail(c, wire.Rename(err, request.fields()))
+		return
+	}
+	wire.JSON(c, http.StatusOK, tokenCount{Object: "response.input_tokens", Input: count})
 }

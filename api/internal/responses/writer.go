@@ -2,7 +2,7 @@ package responses
 
 import (
 	"cmp"
-	"maps"
+	"time"
 
 	"github.com/gin-gonic/gin"
 
@@ -26,39 +26,37 @@ var failureCodes = map[chat.ErrorKind]string{chat.Invalid: "invalid_prompt", cha
 type writer struct {
 	stream   *wire.Stream
 	request  *request
-	response gin.H // but for its output
+	response response // but for its output
 	items    []*item
 	open     *item // the last of them while it is being written, or nil
+	lastSent time.Time
 }
 
 func newWriter(c *gin.Context, r *request, model string) *writer {
 	id, created := wire.Identity(c)
-	response := gin.H{
-		"id": "resp_" + id, "object": "response", "created_at": created, "model": model,
-		"status": inProgress, "error": nil, "incomplete_details": nil,
-	}
-	maps.Copy(response, r.settings)
-	return &writer{request: r, response: response}
+	return &writer{request: r, response: response{
+		ID: "resp_" + id, Object: "response", Created: created, Model: model, Status: inProgress, settings: r.settings,
+	}}
 }
 
 // snapshot returns the response so far.
-func (w *writer) snapshot() gin.H {
-	output := make([]gin.H, len(w.items))
+func (w *writer) snapshot() *response {
+	w.response.Output = make([]*itemObject, len(w.items))
 	for i, it := range w.items {
-		output[i] = it.object()
+		w.response.Output[i] = it.object()
 	}
-	w.response["output"] = output
-	return w.response
+	return &w.response
 }
 
-func (w *writer) send(kind string, event gin.H) {
+func (w *writer) send(kind string, e *event) {
 	if w.stream != nil {
-		event["type"], event["sequence_number"] = kind, w.stream.Sent()
-		w.stream.Send(kind, event)
+		e.Type, e.Sequence = kind, w.stream.Sent()
+		w.stream.Send(kind, e)
+		w.lastSent = time.Now()
 	}
 }
 
-func (w *writer) sendResponse(step string) { w.send("response."+step, gin.H{"response": w.snapshot()}) }
+func (w *writer) sendResponse(step string) { w.send("response."+step, &event{Response: w.snapshot()}) }
 
 func (w *writer) Open() {
 	if w.stream != nil && w.stream.Sent() == 0 {
@@ -71,7 +69,8 @@ func (w *writer) Open() {
 func (w *writer) KeepAlive() { w.sendResponse(inProgress) }
 
 // relay reads the reply to its end.
-func (w *writer) relay(reply *chat.Reply) error {
+func (w *writer) relay(reply *chat.Reply, keepAlive time.Duration) error {
+	reply.Keep()
 	w.Open()
 	status := completed
 	for event := range reply.Events() {
@@ -87,13 +86,16 @@ func (w *writer) relay(reply *chat.Reply) error {
 				event.Text = w.open.input.feed(event.Text)
 			}
 			w.write(event.Text, nil)
+			if w.stream != nil && time.Since(w.lastSent) >= keepAlive { // an item that is sent only whole
+				w.KeepAlive()
+			}
 		case chat.CallEnd:
 			w.write(w.open.input.flush(), nil)
 			w.end(completed)
 		case chat.Finished:
 			if event.Finish == chat.Length {
 				status = incomplete
-				w.response["incomplete_details"] = gin.H{"reason": "max_output_tokens"}
+				w.response.Incomplete = &cutOff{Reason: "max_output_tokens"}
 			}
 			if len(w.items) == 0 { // so that the history shows a turn
 				w.begin(&item{kind: messageItem})
@@ -102,7 +104,7 @@ func (w *writer) relay(reply *chat.Reply) error {
 		case chat.KeepAlive:
 			w.KeepAlive()
 		case chat.Done:
-			w.response["status"], w.response["usage"] = status, usageOf(event.Usage)
+			w.response.Status, w.response.Usage = status, usageOf(event.Usage)
 			w.sendResponse(status)
 		case chat.Failed:
 			w.Fail(event.Err)
@@ -116,8 +118,8 @@ func (w *writer) Fail(err *chat.Error) {
 	if w.open != nil {
 		w.open.status = incomplete
 	}
-	w.response["status"] = failed
-	w.response["error"] = gin.H{"code": cmp.Or(failureCodes[err.Kind], "server_error"), "message": err.Message}
+	w.response.Status = failed
+	w.response.Error = &failure{Code: cmp.Or(failureCodes[err.Kind], "server_error"), Message: err.Message}
 	w.sendResponse(failed)
 }
 
@@ -133,43 +135,48 @@ func (w *writer) extend(kind *itemKind, event chat.Event) {
 }
 
 func (w *writer) beginCall(event chat.Event) {
-	call := &item{kind: functionItem, callID: event.CallID, tool: w.request.declared[event.Text]}
-	call.tool.name = cmp.Or(call.tool.name, event.Text)
-	if call.tool.custom {
-		call.kind = customItem
-	}
-	w.begin(call)
+	tool := w.request.declared[event.Text]
+	tool.name = cmp.Or(tool.name, event.Text)
+	w.begin(&item{kind: cmp.Or(tool.kind, functionItem), callID: event.CallID, tool: tool})
 }
 
 func (w *writer) begin(it *item) {
 	w.leave(completed)
 	it.id = wire.NewID(it.kind.idPrefix)
-	it.index = len(w.items)
 	it.status = inProgress
-	w.items = append(w.items, it)
 	w.open = it
+	if it.kind.events != "" {
+		w.announce(it)
+	}
+}
+
+// announce adds an item to the output.
+func (w *writer) announce(it *item) {
+	it.index = len(w.items)
+	w.items = append(w.items, it)
 	object := it.object()
 	if it.kind.part != "" {
-		object["content"] = []any{} // the part has an event of its own
+		object.Content = []part{} // the part has an event of its own
 	}
-	w.send("response.output_item.added", gin.H{"output_index": it.index, "item": object})
+	w.send("response.output_item.added", &event{OutputIndex: &it.index, Item: object})
 	if it.kind.part != "" {
-		w.send("response.content_part.added", it.event("part", it.part()))
+		w.send("response.content_part.added", it.partEvent())
 	}
 }
 
 func (w *writer) write(text string, logprobs []chat.Logprob) {
-	if text == "" && len(logprobs) == 0 {
-		return
-	}
 	it := w.open
 	it.text.WriteString(text)
-	event := it.event("delta", text)
+	if text == "" && len(logprobs) == 0 || it.kind.events == "" {
+		return
+	}
+	e := it.event()
+	e.Delta = &text
 	if it.kind == messageItem {
 		it.logprobs = append(it.logprobs, logprobs...)
-		event["logprobs"] = openai.TokenLogprobs(logprobs)
+		e.Logprobs = openai.TokenLogprobs(logprobs)
 	}
-	w.send(it.kind.events+".delta", event)
+	w.send(it.kind.events+".delta", e)
 }
 
 // leave ends the open item, if there is one. A call that is still open was cut off. It gets no done events,
@@ -186,27 +193,33 @@ func (w *writer) leave(status string) {
 
 func (w *writer) end(status string) {
 	it := w.open
+	if it.kind.events == "" {
+		w.announce(it)
+	} else {
+		w.sendText(it)
+	}
 	it.status, w.open = status, nil
-	done := it.event(it.kind.field, it.text.String())
-	switch {
-	case it.kind == messageItem:
-		done["logprobs"] = openai.TokenLogprobs(it.logprobs)
-	case it.kind == functionItem:
-		done["name"] = it.tool.name
-	case it.kind == reasoningItem && w.request.packReasoning:
+	if it.kind == reasoningItem && w.request.packReasoning {
 		it.packed = pack(it.text.String())
+	}
+	w.send("response.output_item.done", &event{OutputIndex: &it.index, Item: it.object()})
+}
+
+// sendText repeats all that an item's deltas said.
+func (w *writer) sendText(it *item) {
+	done, text := it.event(), it.text.String()
+	switch it.kind {
+	case messageItem:
+		done.Text, done.Logprobs = &text, openai.TokenLogprobs(it.logprobs)
+	case reasoningItem:
+		done.Text = &text
+	case functionItem:
+		done.Name, done.Arguments = it.tool.name, &text
+	default:
+		done.Input = &text
 	}
 	w.send(it.kind.events+".done", done)
 	if it.kind.part != "" {
-		w.send("response.content_part.done", it.event("part", it.part()))
-	}
-	w.send("response.output_item.done", gin.H{"output_index": it.index, "item": it.object()})
-}
-
-func usageOf(usage chat.Usage) gin.H {
-	return gin.H{
-		"input_tokens": usage.Prompt, "output_tokens": usage.Completion, "total_tokens": usage.Prompt + usage.Completion,
-		"input_tokens_details":  gin.H{"cached_tokens": usage.Cached, "cache_write_tokens": 0},
-		"output_tokens_details": gin.H{"reasoning_tokens": usage.Reasoning},
+		w.send("response.content_part.done", it.partEvent())
 	}
 }

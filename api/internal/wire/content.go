@@ -2,6 +2,7 @@ package wire
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -41,8 +42,24 @@ func (p Part) Text() string {
 // Refuse records that the model cannot read the part.
 func (p Part) Refuse() { p.Failf("has the type %.40q, but the model reads only text", p.Type) }
 
-// ResultText reads what a tool returned. A part that textOf cannot read, such as an image, becomes a note to
-// the model: an agent cannot take a result out of its history, so an error would end the conversation for good.
+// media are the types of part that hold something other than text, in any dialect.
+var media = strings.Fields("image image_url input_image audio audio_url input_audio video video_url input_video file input_file document container_upload")
+
+// Note returns what stands in for a part that the model cannot read. An agent cannot take that out of its history,
+// so an error would end the conversation for good. A type that is not known is a fault all the same.
+func (p Part) Note() string {
+	if !slices.Contains(media, p.Type) {
+		p.Refuse()
+	}
+	return LeftOut(p.Type)
+}
+
+// LeftOut tells the model that it is not shown something.
+func LeftOut(what string) string {
+	return fmt.Sprintf("[%.40s left out: this model reads only text]", what)
+}
+
+// ResultText reads what a tool returned. A part that textOf cannot read, of whatever type, is LeftOut.
 func ResultText(content Value, textOf func(Part) (string, bool)) string {
 	if !content.IsString() && !areParts(content.OneOrMany()) {
 		return string(content.Raw()) // a result that the client did not turn into a string
@@ -51,7 +68,7 @@ func ResultText(content Value, textOf func(Part) (string, bool)) string {
 	for _, part := range Parts(content) {
 		text, readable := textOf(part)
 		if !readable {
-			text = fmt.Sprintf("[%.40s left out: this model reads only text]", part.Type)
+			text = LeftOut(part.Type)
 		}
 		texts = append(texts, text)
 	}

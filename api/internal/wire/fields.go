@@ -1,12 +1,11 @@
 package wire
 
 import (
+	"bytes"
 	"encoding/json"
 	"hash/fnv"
 	"math"
 	"strconv"
-	"strings"
-	"unicode"
 
 	"verbatim/internal/chat"
 )
@@ -29,8 +28,8 @@ func Sampling(body Object) chat.Sampling {
 		TopK:             body.Get("top_k").Int(-1, math.MaxInt),
 		RepeatPenalty:    body.Get("repeat_penalty").Or(body.Get("repetition_penalty")).Float(0, 100),
 		RepeatLastN:      body.Get("repeat_last_n").Int(-1, math.MaxInt),
-		PresencePenalty:  OrZero(body.Get("presence_penalty").Float(-2, 2)),
-		FrequencyPenalty: OrZero(body.Get("frequency_penalty").Float(-2, 2)),
+		PresencePenalty:  body.Get("presence_penalty").Float(-2, 2),
+		FrequencyPenalty: body.Get("frequency_penalty").Float(-2, 2),
 		Bias:             bias(body.Get("logit_bias")),
 		IgnoreEnd:        body.Get("ignore_eos").Bool(),
 		Seed:             seed(body.Get("seed")),
@@ -61,16 +60,16 @@ func bias(v Value) map[chat.Token]float32 {
 			biases[chat.Token(id)] = OrZero(amount.Float(-100, 100))
 		}
 	}
-	if !v.IsList() {
-		for _, amount := range v.Object().Fields {
-			token := v
-			token.raw, _ = json.Marshal(amount.key)
-			set(token, amount)
-		}
+	if !v.is(v.IsList() || v.IsObject(), "an object") {
 		return biases
 	}
-	for _, item := range v.List() {
-		if pair := item.List(); len(pair) == 2 {
+	const largestVocabulary = 1 << 19
+	for item := range v.children(largestVocabulary) {
+		if v.IsObject() {
+			token := v
+			token.raw = Encode(item.key)
+			set(token, item)
+		} else if pair := item.List(); len(pair) == 2 {
 			set(pair[0].Required(), pair[1])
 		} else {
 			item.Failf("must be a token and its bias")
@@ -88,8 +87,8 @@ func MaxTokens(v Value, lowest int) *int {
 }
 
 // Strings reads an array of strings, or one string.
-func Strings(v Value) (texts []string) {
-	for _, item := range v.OneOrMany() {
+func Strings(v Value, limit int) (texts []string) {
+	for _, item := range v.OneOrAtMost(limit) {
 		texts = append(texts, item.Text())
 	}
 	return texts
@@ -97,19 +96,20 @@ func Strings(v Value) (texts []string) {
 
 // Tokens reads an array of token ids. The result is not nil.
 func Tokens(v Value) []chat.Token {
-	items := v.List()
-	tokens := make([]chat.Token, len(items))
-	for i, item := range items {
-		tokens[i] = chat.Token(OrZero(item.Required().Int(0, math.MaxInt32)))
+	tokens := []chat.Token{}
+	if v.is(v.IsList(), "an array") {
+		for item := range v.children(MaxValues) {
+			tokens = append(tokens, chat.Token(OrZero(item.Required().Int(0, math.MaxInt32))))
+		}
 	}
 	return tokens
 }
 
 // Inputs reads a text, an array of token ids, or an array of either.
-func Inputs(v Value) (inputs []chat.Input) {
-	items := v.Required().OneOrMany()
-	if v.IsList() && len(items) > 0 && !items[0].IsString() && !items[0].IsList() {
-		items = []Value{v}
+func Inputs(v Value, limit int) (inputs []chat.Input) {
+	items := []Value{v}
+	if !v.Required().IsList() || bytes.IndexAny(bytes.TrimSpace(v.raw[1:]), `"[]`) == 0 {
+		items = v.OneOrAtMost(limit)
 	}
 	for _, item := range items {
 		if item.IsList() {
@@ -130,63 +130,4 @@ func Variables(v Value) map[string]json.RawMessage {
 		}
 	}
 	return variables
-}
-
-// ToolName reads a function's name. It refuses the characters that the formats use to end one.
-func ToolName(v Value) string {
-	const maxLength = 256
-	name := v.Required().Text()
-	unfit := func(r rune) bool {
-		return unicode.IsControl(r) || strings.ContainsRune("\"'\\<>[]{}()", r)
-	}
-	if strings.TrimSpace(name) == "" || len(name) > maxLength || strings.ContainsFunc(name, unfit) {
-		v.Failf("must be a name of 1 to %d bytes without quotes, brackets or control characters", maxLength)
-	}
-	return name
-}
-
-// Arguments reads those of an earlier call, as JSON or as a string of it. It takes any: they are what the model
-// once wrote, right or wrong.
-func Arguments(v Value) string {
-	if v.IsString() {
-		return v.Text()
-	}
-	return string(v.raw)
-}
-
-// WithField returns an object without its null fields, and with one field replaced or added.
-func WithField(object Object, key string, value json.RawMessage) json.RawMessage {
-	var fields []string
-	add := func(key string, value json.RawMessage) {
-		fields = append(fields, string(Encode(key))+": "+string(value))
-	}
-	for _, field := range object.Fields {
-		if field.Present() && field.Key() == key {
-			add(key, value)
-		} else if field.Present() {
-			add(field.Key(), field.Raw())
-		}
-	}
-	if !object.Get(key).Present() {
-		add(key, value)
-	}
-	return json.RawMessage("{" + strings.Join(fields, ", ") + "}")
-}
-
-// NoParameters is the schema of a function that takes no arguments.
-var NoParameters = json.RawMessage(`{"type": "object", "properties": {}}`)
-
-// Parameters reads a function's schema, which may be absent or empty.
-func Parameters(v Value) json.RawMessage {
-	if len(v.Object().Fields) == 0 {
-		return NoParameters
-	}
-	return v.raw
-}
-
-// NewTool returns a tool, with the definition that templates expect.
-func NewTool(name, description string, parameters json.RawMessage, strict bool) chat.Tool {
-	definition := `{"type": "function", "function": {"name": ` + string(Encode(name)) +
-		`, "description": ` + string(Encode(description)) + `, "parameters": ` + string(parameters) + `}}`
-	return chat.Tool{Name: name, Description: description, Parameters: parameters, Strict: strict, Definition: json.RawMessage(definition)}
 }

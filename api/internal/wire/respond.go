@@ -1,8 +1,6 @@
 package wire
 
 import (
-	"bytes"
-	"encoding/json"
 	"net/http"
 	"strings"
 	"time"
@@ -14,12 +12,8 @@ import (
 	"verbatim/internal/serving"
 )
 
-const (
-	// writeTimeout is how long a client may accept nothing before it is dropped.
-	writeTimeout = 2 * time.Minute
-	// statusCancelled is nginx's status for a client that has gone. Only the log sees it.
-	statusCancelled = 499
-)
+// statusCancelled is nginx's status for a client that has gone. Only the log sees it.
+const statusCancelled = 499
 
 // NewID returns a unique id that begins with prefix.
 func NewID(prefix string) string { return prefix + strings.ReplaceAll(uuid.NewString(), "-", "") }
@@ -33,29 +27,6 @@ func Identity(c *gin.Context) (id string, created int64) {
 		c.Request = c.Request.WithContext(serving.WithHandoff(c.Request.Context(), handoff))
 	}
 	return handoff.ID, handoff.Created
-}
-
-// Encode returns a value as one line of JSON. It panics on a value that JSON cannot hold.
-func Encode(value any) []byte {
-	var line bytes.Buffer
-	encoder := json.NewEncoder(&line)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
-		panic(err)
-	}
-	// Clients that split lines as Python's str.splitlines does also split at U+0085. The encoder escapes the rest.
-	return bytes.ReplaceAll(bytes.TrimSuffix(line.Bytes(), []byte("\n")), []byte("\u0085"), []byte(`\u0085`))
-}
-
-// AllowTimeToWrite gives the client time to accept the next write.
-func AllowTimeToWrite(c *gin.Context) {
-	_ = http.NewResponseController(c.Writer).SetWriteDeadline(time.Now().Add(writeTimeout)) // only a test's recorder has no deadlines
-}
-
-// JSON sends a whole reply.
-func JSON(c *gin.Context, status int, body any) {
-	AllowTimeToWrite(c)
-	c.Data(status, "application/json; charset=utf-8", append(Encode(body), '\n'))
 }
 
 // Status returns the HTTP status of an error. What would fail again is a 400, which clients do not retry.

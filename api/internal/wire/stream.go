@@ -47,10 +47,17 @@ type Stream struct {
 	broken  bool
 }
 
-// NewStream returns the request's stream, which the front may have begun.
-func NewStream(c *gin.Context, framing Framing) *Stream {
+type streamKey struct{}
+
+// StreamOf returns the request's one stream, which the front may have begun.
+func StreamOf(c *gin.Context, framing Framing) *Stream {
+	if known, found := c.Get(streamKey{}); found {
+		return known.(*Stream)
+	}
 	handoff, _ := serving.HandoffIn(c.Request.Context())
-	return &Stream{context: c, framing: framing, sent: handoff.Events}
+	s := &Stream{context: c, framing: framing, sent: handoff.Events}
+	c.Set(streamKey{}, s)
+	return s
 }
 
 // Sent counts the client's events so far, whoever wrote them.
@@ -97,8 +104,7 @@ func (s *Stream) write(frames []byte, events int) {
 		c.Header("X-Accel-Buffering", "no") // or nginx holds the events back
 		c.Status(http.StatusOK)
 	}
-	AllowTimeToWrite(c)
-	_, err := c.Writer.Write(frames)
+	_, err := Client(c).Write(frames)
 	s.broken = err != nil
 	c.Writer.Flush()
 }

@@ -5,7 +5,9 @@ import (
 	"encoding/json"
 	"encoding/json/jsontext"
 	"fmt"
+	"iter"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -48,6 +50,9 @@ func (v Value) Path() string {
 func (v Value) Failf(format string, args ...any) {
 	if v.fault.err == nil {
 		v.fault.err = chat.Invalidf(v.Path(), format, args...)
+		if v.parent == nil {
+			v.fault.err = badBody(format, args...)
+		}
 	}
 }
 
@@ -181,20 +186,29 @@ func OrZero[T any](pointer *T) (value T) {
 	return value
 }
 
+// MaxItems bounds every array or object that has no limit of its own.
+const MaxItems = 1 << 16
+
 // List reads an array.
-func (v Value) List() []Value {
+func (v Value) List() []Value { return v.AtMost(MaxItems) }
+
+// AtMost reads an array, and stops at the first item too many.
+func (v Value) AtMost(limit int) []Value {
 	if !v.is(v.IsList(), "an array") {
 		return nil
 	}
-	return v.children()
+	return slices.Collect(v.children(limit))
 }
 
 // OneOrMany reads an array, or a value that stands for an array of itself.
-func (v Value) OneOrMany() []Value {
+func (v Value) OneOrMany() []Value { return v.OneOrAtMost(MaxItems) }
+
+// OneOrAtMost is OneOrMany with a limit.
+func (v Value) OneOrAtMost(limit int) []Value {
 	if v.Present() && !v.IsList() {
 		return []Value{v}
 	}
-	return v.List()
+	return v.AtMost(limit)
 }
 
 // Object is a JSON object's fields in the client's order.
@@ -208,7 +222,7 @@ func (v Value) Object() Object {
 	if !v.is(v.IsObject(), "an object") {
 		return Object{Value: v}
 	}
-	return Object{Value: v, Fields: v.children()}
+	return Object{Value: v, Fields: slices.Collect(v.children(MaxItems))}
 }
 
 // Get returns a field, which may be absent. Of two with one name the last counts.
@@ -222,25 +236,31 @@ func (o Object) Get(key string) Value {
 }
 
 // children splits valid JSON, so the decoder cannot fail.
-func (v Value) children() (children []Value) {
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(v.raw), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	_, _ = decoder.ReadToken()
-	for decoder.PeekKind() != ']' && decoder.PeekKind() != '}' {
-		child := Value{parent: &v, fault: v.fault}
-		if v.IsList() {
-			child.index = len(children) + 1
-		} else {
-			name, _ := decoder.ReadToken()
-			child.key = name.String()
+func (v Value) children(limit int) iter.Seq[Value] {
+	return func(yield func(Value) bool) {
+		decoder := jsontext.NewDecoder(bytes.NewBuffer(v.raw), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+		_, _ = decoder.ReadToken()
+		for count := 1; decoder.PeekKind() != ']' && decoder.PeekKind() != '}'; count++ {
+			if count > limit {
+				v.Failf("has more than the limit of %d items", limit)
+			}
+			if v.fault.err != nil { // the request is lost, so the rest is not worth reading
+				return
+			}
+			child := Value{parent: &v, fault: v.fault}
+			if v.IsList() {
+				child.index = count
+			} else {
+				name, _ := decoder.ReadToken()
+				child.key = name.String()
+			}
+			raw, err := decoder.ReadValue()
+			if end := int(decoder.InputOffset()); raw.Kind() != 'n' {
+				child.raw = v.raw[end-len(raw) : end : end]
+			}
+			if err != nil || !yield(child) {
+				return
+			}
 		}
-		raw, err := decoder.ReadValue()
-		if err != nil {
-			break
-		}
-		if end := int(decoder.InputOffset()); raw.Kind() != 'n' {
-			child.raw = v.raw[end-len(raw) : end : end]
-		}
-		children = append(children, child)
 	}
-	return children
 }

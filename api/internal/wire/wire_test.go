@@ -86,7 +86,7 @@ func TestLimitsAndBadBodies(t *testing.T) {
 
 func TestFields(t *testing.T) {
 	whole := func(v Value) any { return OrZero(v.Int(0, math.MaxInt)) }
-	inputs := func(v Value) any { return Inputs(v) }
+	inputs := func(v Value) any { return Inputs(v, MaxItems) }
 	sampling := func(v Value) any { return Sampling(v.Object()).Bias }
 	result := func(v Value) any {
 		return ResultText(v, func(p Part) (string, bool) {

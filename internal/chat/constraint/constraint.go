@@ -33,6 +33,9 @@ type Spec struct {
 	SingleCall bool            // the turn ends after its first call
 	Schema     json.RawMessage // of the answer; nil for free text
 	Strict     bool            // of Schema
+	// Pattern or Texts, instead of Schema, hold the answer to a regular expression or to one of some texts.
+	Pattern string
+	Texts   []string
 	// DeclaredKeysOnly forbids the keys that a schema with properties is silent on.
 	DeclaredKeysOnly bool
 }
@@ -106,7 +109,7 @@ func (c *Compiler) Compile(spec Spec) (*Constraint, error) {
 		return nil, err
 	}
 	machine := grammar.NewMachine(rule, c.vocab(), markers(spec.Syntax))
-	if len(spec.Schema) > 0 && spec.Choice != Required && !machine.Skip(spec.Syntax.Prefill) {
+	if spec.holdsAnswer() && spec.Choice != Required && !machine.Skip(spec.Syntax.Prefill) {
 		return nil, &Error{Tool: -1, Reason: "the assistant's message to continue is not the start of a value that fits"}
 	}
 	return c.promote(key, &Constraint{key, machine}), nil
@@ -148,17 +151,38 @@ func (s *Spec) normalize() error {
 
 func (s *Spec) mayCall(tool toolparsers.Tool) bool { return s.Only == "" || tool.Name == s.Only }
 
+func (s *Spec) holdsAnswer() bool { return len(s.Schema) > 0 || s.holdsText() }
+
+func (s *Spec) holdsText() bool { return s.Pattern != "" || len(s.Texts) > 0 }
+
 func (s *Spec) constrains() bool {
-	return len(s.Schema) > 0 || s.Choice != Auto || s.SingleCall || s.hasStrictTool()
+	return s.holdsAnswer() || s.Choice != Auto || s.SingleCall || s.hasStrictTool()
 }
 
 func (s *Spec) hasStrictTool() bool {
 	return slices.ContainsFunc(s.Tools, func(tool toolparsers.Tool) bool { return tool.Strict })
 }
 
+// value returns the rule for an answer that is held.
+func (s *Spec) value(compiler *grammar.Compiler) (grammar.Rule, error) {
+	switch {
+	case s.Pattern != "":
+		return compiler.CompilePattern(s.Pattern)
+	case len(s.Texts) > 0:
+		return literals(s.Texts), nil
+	}
+	strictness := grammar.Relaxed
+	if s.Strict {
+		strictness = grammar.Strict
+	}
+	value, err := compiler.Compile(s.Schema, strictness, grammar.JSON)
+	return grammar.Sequence(grammar.Margin, value, grammar.Margin), err
+}
+
 func (s *Spec) key() [sha256.Size]byte {
 	h := sha256.New()
 	fmt.Fprintf(h, "%#v %d %q %t %t %t %d:%s", s.Syntax, s.Choice, s.Only, s.SingleCall, s.Strict, s.DeclaredKeysOnly, len(s.Schema), s.Schema)
+	fmt.Fprintf(h, " %q %q", s.Pattern, s.Texts)
 	for _, tool := range s.Tools {
 		fmt.Fprintf(h, " %q %t %d:%s", tool.Name, tool.Strict, len(tool.Parameters), tool.Parameters)
 	}

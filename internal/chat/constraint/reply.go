@@ -25,17 +25,13 @@ func newReply(spec Spec, vocab *grammar.Vocabulary) (grammar.Rule, error) {
 	r := &reply{Spec: spec}
 	compiler := grammar.NewCompiler()
 	compiler.DeclaredKeysOnly = spec.DeclaredKeysOnly
-	if len(spec.Schema) > 0 {
-		strictness := grammar.Relaxed
-		if spec.Strict {
-			strictness = grammar.Strict
-		}
-		value, err := compiler.Compile(spec.Schema, strictness, grammar.JSON)
+	if spec.holdsAnswer() {
+		value, err := spec.value(compiler)
 		if err != nil {
 			return nil, blame(-1, err)
 		}
 		s := spec.Syntax
-		r.answer = grammar.Sequence(offered.compile(s.AnswerOpen), grammar.Margin, value, grammar.Margin, offered.compile(s.AnswerClose))
+		r.answer = grammar.Sequence(offered.compile(s.AnswerOpen), value, offered.compile(s.AnswerClose))
 	}
 	var names []string
 	for _, tool := range spec.Tools {
@@ -93,6 +89,9 @@ func (r *reply) reasoning(body grammar.Rule) grammar.Rule {
 		return grammar.Free(owesNothing, r.exits(grammar.Sequence(grammar.Literal(r.Syntax.ReasoningClose), body))...)
 	}
 	text := new(grammar.Ref)
+	if r.holdsText() { // which has no margin of its own; the parser drops this one
+		body = grammar.Sequence(grammar.Margin, body)
+	}
 	closing := grammar.Exit{Marker: r.Syntax.ReasoningClose, Then: body, Final: true}
 	var triggered grammar.Rule
 	if r.callees != nil {

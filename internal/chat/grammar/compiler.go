@@ -57,15 +57,7 @@ func NewCompiler() *Compiler {
 
 // Compile returns the rule for the values that fit a JSON Schema, written in a style. The error is an *Error.
 func (c *Compiler) Compile(source []byte, strictness Strictness, style Style) (rule Rule, err error) {
-	defer func() {
-		switch cause := recover().(type) {
-		case nil:
-		case *Error:
-			err = cause
-		default:
-			panic(cause)
-		}
-	}()
+	defer recoverError(&err)
 	c.budget.spend(len(source))
 	d := newDocument(c, decode(source), strictness)
 	root := []*schema{d.parse(d.root, "#")}
@@ -78,6 +70,31 @@ func (c *Compiler) Compile(source []byte, strictness Strictness, style Style) (r
 		fail(d.blame(top), "no value satisfies the schema")
 	}
 	return newBuilder(c, style).root(top), nil
+}
+
+// CompilePattern returns the rule for the texts that a regular expression matches whole. The error is an *Error.
+func (c *Compiler) CompilePattern(pattern string) (rule Rule, err error) {
+	defer recoverError(&err)
+	matches, err := compilePattern(&c.budget, "^(?:"+pattern+")$")
+	if err != nil {
+		return nil, &Error{Reason: "the pattern cannot be enforced: " + err.Error()}
+	}
+	texts, _ := newLanguage(&c.budget, matches, 0, unbounded)
+	if texts.isEmpty() {
+		return nil, &Error{Reason: "no text matches the pattern"}
+	}
+	return &text{language: texts}, nil
+}
+
+// recoverError must be deferred.
+func recoverError(err *error) {
+	switch cause := recover().(type) {
+	case nil:
+	case *Error:
+		*err = cause
+	default:
+		panic(cause)
+	}
 }
 
 func decode(source []byte) any {

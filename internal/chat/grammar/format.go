@@ -35,7 +35,7 @@ const (
 	pathPattern     = `(?:[\w.~!$&'()*+,;=:@-]|%` + hexPattern + `{2})`
 	queryPattern    = `(?:\?(?:[/?]|` + pathPattern + `)*)?(?:#(?:[/?]|` + pathPattern + `)*)?`
 	uriPattern      = `(?:[A-Za-z][A-Za-z0-9+.-]{0,31}://(?:[\w.~-]+(?::[\w.~-]*)?@)?[A-Za-z0-9]+(?:[.-]+[A-Za-z0-9]+)*(?::\d{1,4}|:[1-5]\d{4})?` +
-		`(?:/` + pathPattern + `*)*|(?:mailto|urn|tel|data):` + pathPattern + `(?:/|` + pathPattern + `)*|file://(?:/` + pathPattern + `*)+)` + queryPattern
+		`(?:/` + pathPattern + `*)*|[A-Za-z][A-Za-z0-9+.-]{0,31}:` + pathPattern + `(?:/|` + pathPattern + `)*|file://(?:/` + pathPattern + `*)+)` + queryPattern
 	relativePattern = `(?:/|/?[\w.~-]+(?:/` + pathPattern + `*)*)?` + queryPattern
 )
 

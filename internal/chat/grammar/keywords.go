@@ -21,6 +21,9 @@ type keyword struct {
 func (d *document) parseKeywords(s *schema, object map[string]any) {
 	blank := facts{id: s.id, path: s.path, types: allTypes}
 	own := blank
+	if ref := object["$ref"]; ref != nil && d.isDraft("04", "06", "07") { // which ignore its siblings
+		object = map[string]any{"$ref": ref}
+	}
 	for _, name := range slices.Sorted(maps.Keys(object)) {
 		d.budget.spend(1 + len(s.path)/16)
 		k := keyword{d, s, &own, object, name, childPath(s.path, name), object[name]}

@@ -102,6 +102,12 @@ func newDocument(c *Compiler, root any, strictness Strictness) *document {
 	}
 }
 
+// isDraft tells whether the document names one of the drafts as its own.
+func (d *document) isDraft(numbers ...string) bool {
+	named, _ := member(d.root, "$schema").(string)
+	return slices.ContainsFunc(numbers, func(number string) bool { return strings.Contains(named, "draft-"+number) })
+}
+
 // unenforceable fails if the schema is strict. Otherwise the caller goes on without the keyword.
 func (d *document) unenforceable(path, why string) {
 	if d.strictness == Strict {
@@ -222,8 +228,10 @@ func (d *document) findAnchors(value any, path string) {
 			d.findAnchors(item, path+"/"+strconv.Itoa(i))
 		}
 	case map[string]any:
-		if id, ok := value["$id"].(string); ok {
-			d.anchors[strings.TrimSuffix(id, "#")] = path
+		for _, keyword := range []string{"id", "$id"} { // the first is draft 4's
+			if id, ok := value[keyword].(string); ok {
+				d.anchors[strings.TrimSuffix(id, "#")] = path
+			}
 		}
 		if anchor, ok := value["$anchor"].(string); ok {
 			d.anchors["#"+anchor] = path

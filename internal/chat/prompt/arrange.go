@@ -24,7 +24,7 @@ type Source struct {
 type Arranged struct {
 	conversation.Conversation
 	// Prefill is the start of the reply, if the client wrote it. It is not among the messages.
-	Prefill string
+	Prefill conversation.Message
 }
 
 // Arrange does the part of fitting that is the same for every template. It does not change its argument.
@@ -45,8 +45,8 @@ func Arrange(source Source) (Arranged, error) {
 		return Arranged{}, errors.New("only a last message of the assistant can be continued")
 	}
 	if source.Prefill || source.PrefillIfOpen && last.Role == "assistant" && len(last.Calls) == 0 {
+		arranged.Prefill = arranged.Messages[len(messages)-1]
 		arranged.Messages = arranged.Messages[:len(messages)-1]
-		arranged.Prefill = last.Content
 	}
 	return arranged, nil
 }

@@ -60,7 +60,7 @@ func TestWhatIsAPrefill(t *testing.T) {
 	} {
 		c.source.Messages = c.messages
 		arranged, err := Arrange(c.source)
-		if got := fmt.Sprintf("%d %s %v", len(arranged.Messages), arranged.Prefill, err); got != c.want {
+		if got := fmt.Sprintf("%d %s %v", len(arranged.Messages), arranged.Prefill.Content, err); got != c.want {
 			t.Errorf("%+v: got %q, want %q", c.source, got, c.want)
 		}
 	}

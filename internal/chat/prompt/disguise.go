@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"iter"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -22,6 +24,7 @@ const codeDigits = 7
 type disguise struct {
 	vocabulary *vocab.Vocabulary
 	secret     string
+	markup     string // characters to hide wherever they stand; see unforged
 }
 
 func newDisguise(vocabulary *vocab.Vocabulary) disguise {
@@ -31,7 +34,7 @@ func newDisguise(vocabulary *vocab.Vocabulary) disguise {
 func (d disguise) hide(text string) string {
 	var hidden strings.Builder
 	done := 0
-	for at := range d.vocabulary.Controls(text) {
+	for at := range d.places(text) {
 		first, size := utf8.DecodeRuneInString(text[at:])
 		fmt.Fprintf(&hidden, "%s%s%0*d", text[done:at], d.secret, codeDigits, first)
 		done = at + size
@@ -40,6 +43,28 @@ func (d disguise) hide(text string) string {
 		return text
 	}
 	return hidden.String() + text[done:]
+}
+
+// places yields the offsets of the characters to hide.
+func (d disguise) places(text string) iter.Seq[int] {
+	if d.markup == "" {
+		return d.vocabulary.Controls(text)
+	}
+	return func(yield func(int) bool) {
+		for at, r := range text {
+			hides := strings.ContainsRune(d.markup, r) || d.vocabulary.ControlAt(text[at:]) != vocab.None || at == 0 && d.namesTag(text)
+			if hides && !yield(at) {
+				return
+			}
+		}
+	}
+}
+
+// namesTag tells whether a text is a control token once a template has made a tag of it, as some do of keys.
+func (d disguise) namesTag(text string) bool {
+	const longest = 64
+	keywords := []string{"type", "function", "name", "description", "parameters", "think"}
+	return len(text) <= longest && d.vocabulary.ControlAt("<"+text+">") != vocab.None && !slices.Contains(keywords, text)
 }
 
 func (d disguise) reveal(text string) string {
@@ -63,15 +88,18 @@ var stringLiteral = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
 
 // hideJSON also hides control tokens that are spelled with escapes. The rest stays as it was written.
 func (d disguise) hideJSON(raw []byte) []byte {
+	if d.markup != "" && json.Valid(raw) { // whose own brackets must stay
+		return stringLiteral.ReplaceAllFunc(raw, d.hideLiteral)
+	}
 	if bytes.IndexByte(raw, '\\') >= 0 {
-		raw = stringLiteral.ReplaceAllFunc(raw, d.hideEscaped)
+		raw = stringLiteral.ReplaceAllFunc(raw, d.hideLiteral)
 	}
 	return []byte(d.hide(string(raw)))
 }
 
-func (d disguise) hideEscaped(literal []byte) []byte {
-	var text string
-	if bytes.IndexByte(literal, '\\') < 0 || json.Unmarshal(literal, &text) != nil {
+func (d disguise) hideLiteral(literal []byte) []byte {
+	text := string(literal[1 : len(literal)-1])
+	if bytes.IndexByte(literal, '\\') >= 0 && json.Unmarshal(literal, &text) != nil {
 		return literal
 	}
 	hidden := d.hide(text)

@@ -20,6 +20,8 @@ type Prompt struct {
 
 	disguised string
 	disguise  disguise
+	dialogue  *Dialogue
+	build     func(disguise) (*Prompt, error) // renders it again in another disguise
 }
 
 // Dialogue is a template and the format in which a model answers its prompts. It is safe for concurrent use.
@@ -29,6 +31,9 @@ type Dialogue struct {
 	// ThoughtEnd is the line break, if any, that the template puts before the marker that closes reasoning.
 	ThoughtEnd string
 	steps      sync.Map // whether the template takes each step that has come up
+
+	findMarkup sync.Once
+	markup     string // see markupOf
 }
 
 // Dialogue finds the format, by choose, within the limits of probes.
@@ -47,7 +52,7 @@ func (t *Template) Dialogue(choose func() (toolparsers.Format, error)) (d *Dialo
 func (d *Dialogue) render(c conversation.Conversation, options Options) (string, error) {
 	fitted := reorder(c, d.takes)
 	isSame := func(a, b conversation.Message) bool { return a.Role == b.Role && a.Content == b.Content }
-	if !slices.EqualFunc(fitted.Messages, c.Messages, isSame) && d.takesWhole(c) {
+	if !slices.EqualFunc(fitted.Messages, c.Messages, isSame) && d.takesWhole(c, Options{Done: options.Done}) {
 		fitted = c // a step that is refused in one conversation may pass in another
 	}
 	text, err := d.Template.Render(d.Format.Prepare(fitted), options)
@@ -65,29 +70,27 @@ func (d *Dialogue) render(c conversation.Conversation, options Options) (string,
 // Build does the part of fitting that depends on the model, and renders the result: the client's control tokens
 // are disguised, the messages take an order and a form that the template has, and a prefill follows what that writes.
 func (d *Dialogue) Build(vocabulary *vocab.Vocabulary, arranged Arranged, options Options) (*Prompt, error) {
-	format := d.Format
-	disguise := newDisguise(vocabulary)
-	options.Variables = disguise.fields(options.Variables)
-	text, err := d.render(disguise.conversation(arranged.Conversation), options)
-	if err != nil {
-		return nil, errors.New(disguise.reveal(err.Error()))
-	}
-	turn := toolparsers.Turn{Conversation: arranged.Conversation, Prompt: disguise.reveal(text), Structured: options.Structured}
-	if arranged.Prefill != "" {
-		text += answerOpening(format.Syntax(turn)) + disguise.hide(arranged.Prefill)
-		turn.Prompt = disguise.reveal(text)
-		turn.Prefill = arranged.Prefill
-	}
-	return &Prompt{Format: format, Turn: turn, disguised: text, disguise: disguise}, nil
+	return d.build(newDisguise(vocabulary), arranged, options)
 }
 
-// answerOpening returns the markup that takes a reply from its start to the text of its answer.
-func answerOpening(syntax toolparsers.Syntax) string {
-	opening := strings.ReplaceAll(syntax.AnswerOpen, "{_}", "")
-	if syntax.InReasoning {
-		return syntax.ReasoningClose + opening
+func (d *Dialogue) build(as disguise, arranged Arranged, options Options) (*Prompt, error) {
+	p := &Prompt{Format: d.Format, disguise: as, dialogue: d}
+	p.build = func(other disguise) (*Prompt, error) { return d.build(other, arranged, options) }
+	hidden := options
+	hidden.Variables = as.fields(options.Variables)
+	listed := arranged.Conversation
+	listed.Tools = slices.DeleteFunc(slices.Clone(listed.Tools), func(tool conversation.Tool) bool { return options.Unlisted[tool.Name] })
+	listed = as.conversation(listed)
+	var err error
+	p.disguised, err = d.render(listed, hidden)
+	p.Turn = toolparsers.Turn{Conversation: arranged.Conversation, Prompt: as.reveal(p.disguised), Structured: options.Structured}
+	if err == nil {
+		err = p.addPrefill(listed, arranged.Prefill, hidden)
 	}
-	return opening
+	if err != nil && !errors.Is(err, errTooCostly) {
+		err = errors.New(as.reveal(err.Error()))
+	}
+	return p, err
 }
 
 // findThoughtEnd sets ThoughtEnd.
@@ -107,6 +110,10 @@ func (p *Prompt) Text() string { return p.Turn.Prompt }
 // Tokens tokenizes the prompt. It begins with one BOS if the model wants it, whether or not the template wrote it.
 func (p *Prompt) Tokens() ([]tokenizer.Token, error) {
 	vocabulary := p.disguise.vocabulary
+	p, err := p.unforged()
+	if err != nil {
+		return nil, err
+	}
 	tokens, err := vocabulary.EncodeMarkup(p.disguised, p.disguise.reveal)
 	if vocabulary.AddBOS {
 		tokens = vocabulary.WithBOS(tokens)

@@ -110,7 +110,7 @@ func (d *Dialogue) takes(s step) bool {
 	if s.tools {
 		c.Tools = sampleTools
 	}
-	takes := d.takesWhole(c)
+	takes := d.takesWhole(c, Options{isSample: true})
 	d.steps.Store(s, takes)
 	return takes
 }
@@ -121,7 +121,7 @@ func sampleText(index int) string { return "probe_" + strconv.Itoa(index) + "_te
 
 // takesWhole tells whether the template renders a conversation as it is, and loses no text. It renders samples in
 // place of the texts, which may be alike, and which the template may alter.
-func (d *Dialogue) takesWhole(c conversation.Conversation) bool {
+func (d *Dialogue) takesWhole(c conversation.Conversation, options Options) bool {
 	c.Messages = slices.Clone(c.Messages)
 	unseen := map[string]bool{}
 	for i, m := range c.Messages {
@@ -133,7 +133,7 @@ func (d *Dialogue) takesWhole(c conversation.Conversation) bool {
 	if len(c.Tools) > 0 {
 		c.Tools = sampleTools
 	}
-	text, err := d.Template.Render(d.Format.Prepare(c), Options{})
+	text, err := d.Template.Render(d.Format.Prepare(c), options)
 	for _, seen := range sampleTexts.FindAllString(text, -1) {
 		delete(unseen, seen)
 	}

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -38,6 +39,12 @@ type Options struct {
 	Variables Variables
 	// Structured tells that the answer is held to a schema.
 	Structured bool
+	// Done, once closed, ends the rendering.
+	Done <-chan struct{}
+	// Unlisted are the tools that the conversation itself introduces, if at all. They may be called all the same.
+	Unlisted map[string]bool
+
+	isSample bool
 }
 
 // Compile parses a template, which will see bos and eos as bos_token and eos_token, and finds out how it wants
@@ -69,6 +76,15 @@ func (t *Template) probe(work func()) {
 	work()
 }
 
+// IgnoresMessages tells whether the template renders a question without its text.
+func (t *Template) IgnoresMessages() (ignores bool) {
+	t.probe(func() {
+		text, err := t.Render(toolparsers.Conversation{Messages: sample(userTurn)}, Options{})
+		ignores = err == nil && !strings.Contains(strings.ToLower(text), sampleText(0))
+	})
+	return ignores
+}
+
 // Model returns what toolparsers can learn from the template, with the server's default variables.
 func (t *Template) Model(defaults Variables) toolparsers.Model {
 	// Requests may turn thinking on, so what the template can show must not depend on the default.
@@ -93,11 +109,11 @@ func (t *Template) Render(conversation toolparsers.Conversation, options Options
 	if len(conversation.Tools) > 0 {
 		variables["tools"] = values.tools(conversation.Tools)
 	}
-	text, err := t.execute(variables)
+	text, err := t.execute(variables, newWatchdog(options, values.bytes, t.probesEnd.Load()))
 	return values.restoreNumbers(text), err
 }
 
-func (t *Template) execute(variables map[string]jinja.Value) (text string, err error) {
+func (t *Template) execute(variables map[string]jinja.Value, watchdog *watchdog) (text string, err error) {
 	// The library panics on some values of a type that the template did not expect.
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -113,15 +129,9 @@ func (t *Template) execute(variables map[string]jinja.Value) (text string, err e
 			variables[name] = value
 		}
 	}
-	deadline := time.Now().Add(maxRenderTime)
-	probesEnd := t.probesEnd.Load()
-	if probesEnd != nil {
-		deadline = *probesEnd
+	if err := watchdog.step(0); err != nil {
+		return "", err
 	}
-	if time.Now().After(deadline) {
-		return "", errTooCostly
-	}
-	variables[watchdogName] = newWatchdog(deadline, probesEnd != nil)
-	variables["range"] = boundedRange
+	watchdog.addTo(variables)
 	return t.compiled.RenderValues(variables)
 }

@@ -89,7 +89,7 @@ func renderContext(source string, context map[string]json.RawMessage) (string, e
 	for name, raw := range context {
 		variables[name] = values.fromJSON(raw)
 	}
-	return template.execute(variables)
+	return template.execute(variables, newWatchdog(Options{}, 0, nil))
 }
 
 func firstDifference(got, want string) string {
@@ -132,15 +132,28 @@ func TestRecursionOverTheDeepestJSONIsAllowed(t *testing.T) {
 	}
 }
 
-func TestTheWatchdogEndsALongRendering(t *testing.T) {
-	source, _ := watched("{% for i in range(1000) %}.{% endfor %}")
-	template, err := jinja.Compile(source)
-	if err != nil {
-		t.Fatal(err)
-	}
-	_, err = template.RenderValues(map[string]jinja.Value{watchdogName: newWatchdog(time.Time{}, false)})
-	if err == nil || !strings.Contains(err.Error(), "too long") {
-		t.Errorf("got %v", err)
+func TestRenderingIsBoundedInBytesAndStepsAndEndsWithItsClient(t *testing.T) {
+	left := make(chan struct{})
+	close(left)
+	text := `"` + strings.Repeat("a", 1<<20) + `"`
+	large := Variables{"x": json.RawMessage(text), "list": json.RawMessage("[" + text + "]")}
+	for _, c := range []struct {
+		body, want string
+		options    Options
+	}{
+		{"{{ x }}", "writes over", Options{Variables: large}},
+		{"{{- list -}}", "writes over", Options{Variables: large}},
+		{"{% set n.s = n.s ~ x %}", "writes over", Options{Variables: large}},
+		{"{% for j in range(999) %}{% endfor %}", "steps", Options{Variables: large, isSample: true}},
+		{".", "has left", Options{Done: left}},
+	} {
+		template, err := Compile(`{% set n = namespace(s="") %}{% for i in range(999 if x else 0) %}`+c.body+"{% endfor %}", "", "")
+		if err == nil {
+			_, err = template.Render(toolparsers.Conversation{}, c.options)
+		}
+		if err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%s: got %v", c.body, err)
+		}
 	}
 }
 

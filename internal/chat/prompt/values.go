@@ -21,6 +21,7 @@ const maxDepth = 128
 type converter struct {
 	// standIns pairs a random integer with each number that 64 bits cannot hold.
 	standIns []string
+	bytes    int // of all that it has converted
 }
 
 func (c *converter) tools(tools []toolparsers.Tool) jinja.Value {
@@ -36,6 +37,7 @@ func listOf[T any](items []T, convert func(T) jinja.Value) jinja.Value {
 }
 
 func (c *converter) message(message toolparsers.Message) jinja.Value {
+	c.bytes += len(message.Content) + len(message.Reasoning)
 	value := jinja.NewDict()
 	fields := value.AsDict()
 	setIfAny := func(key, text string) {
@@ -77,6 +79,7 @@ func (c *converter) call(call toolparsers.Call) jinja.Value {
 
 // fromJSON returns an undefined value for text that is not JSON.
 func (c *converter) fromJSON(raw []byte) jinja.Value {
+	c.bytes += len(raw)
 	if !json.Valid(raw) {
 		return jinja.Undefined()
 	}

@@ -1,7 +1,6 @@
 package loader
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -124,8 +123,10 @@ func chooseGPUs(s *config.Model, gpus []llama.Device, problem string) (placement
 	switch {
 	case s.GPULayers == 0:
 		return placement{}, nil
+	case len(gpus) == 0 && asked && problem == "": // command lines from model cards ask for a GPU on every machine
+		return placement{whyNoGPU: "no GPU back end is installed (make engine BACKEND=cuda, make cuda or make vulkan adds one)"}, nil
 	case len(gpus) == 0 && asked:
-		return placement{}, fmt.Errorf("a GPU was asked for, but %s; --gpu-layers 0 runs on the CPU", cmp.Or(problem, "no GPU back end is installed (make engine BACKEND=cuda, make cuda or make vulkan adds one)"))
+		return placement{}, fmt.Errorf("a GPU was asked for, but %s; --gpu-layers 0 runs on the CPU", problem)
 	case len(gpus) == 0:
 		return placement{whyNoGPU: problem}, nil
 	case s.MainGPU >= len(gpus) || len(s.Split) > len(gpus):

@@ -38,7 +38,7 @@ func threads(s *config.Model) int { return cmp.Or(max(0, s.Threads), machine.Cor
 func contextOptions(s *config.Model, cells, snapshots int) llama.ContextOptions {
 	return llama.ContextOptions{
 		Cells: cells, Slots: s.Parallel, BatchSize: max(s.BatchSize, s.PassSize), PassSize: s.PassSize, Threads: threads(s),
-		KeyType: s.KeyType, ValueType: s.ValueType, Snapshots: snapshots,
+		KeyType: s.KeyType, ValueType: s.ValueType, Snapshots: snapshots, Pooling: s.Pooling,
 		FlashAttention: s.FlashAttention == flash.On, PreferFlash: s.FlashAttention == flash.Auto,
 	}
 }
