@@ -9,6 +9,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gin-gonic/gin"
+
+	"verbatim/api/internal/wire"
 	"verbatim/internal/chat"
 	"verbatim/models"
 	"verbatim/runtime"
@@ -121,5 +124,33 @@ func TestGuardsSpeakTheRoutesDialect(t *testing.T) {
 		if err := json.Unmarshal(got.Body.Bytes(), &body); err != nil || body.Type+" "+body.Error.Type != want {
 			t.Errorf("got %s, want %q", got.Body, want)
 		}
+	}
+}
+
+type failingStream struct{ *wire.Stream }
+
+func (failingStream) Open()                  {}
+func (failingStream) KeepAlive()             {}
+func (s failingStream) Fail(err *chat.Error) { s.Send("error", err.Kind) }
+
+func TestAPanicInMidStreamEndsWithAnErrorEvent(t *testing.T) {
+	service, err := chat.New(chat.Config{Kind: models.Embedding})
+	if err != nil {
+		t.Fatal(err)
+	}
+	router := newRouter(Options{Log: slog.New(slog.DiscardHandler)}, func(*gin.Context, *chat.Report) {})
+	router.POST("/", local{service: service}.Handle(wire.Route{
+		Serve: func(c *gin.Context, _ wire.Object, _ *chat.Service) {
+			wire.StreamOf(c, wire.SSE).Send("", "half")
+			panic("a fault")
+		},
+		StandIn: func(_ *gin.Context, stream *wire.Stream, _ wire.Object, _ string) wire.StandIn {
+			return failingStream{stream}
+		},
+	}))
+	recorder := httptest.NewRecorder()
+	router.ServeHTTP(recorder, httptest.NewRequest(http.MethodPost, "/", strings.NewReader("{}")))
+	if got := recorder.Body.String(); got != "data: \"half\"\n\nevent: error\ndata: \"server_error\"\n\n" {
+		t.Errorf("got %q", got)
 	}
 }

@@ -20,7 +20,7 @@ func (p *probe) learnCalls() *family {
 		return nil
 	}
 	lessons := []*lesson{{probe: p, form: asObject}, {probe: p, form: asString}}
-	if strings.Contains(p.called[asObject], "{'probe_key'") { // as Python prints an object where a string was expected
+	if strings.Contains(p.called[asObject], "{'probe_key': '"+sampleValue) { // as Python prints an object where a string was expected
 		slices.Reverse(lessons)
 	}
 	for _, l := range lessons {

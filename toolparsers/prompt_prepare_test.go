@@ -228,3 +228,12 @@ func TestOnlyTheClientCausesARefusal(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestToolsThatArePrintedAsPythonDoNotMakeArgumentsAString(t *testing.T) {
+	m := model("{{ tools | string }}"+wrappedJSON, nil)
+	call := tp.Message{Role: "assistant", Calls: []tp.Call{{Name: "f", Arguments: `{"n": 1}`}}}
+	prompt := must(m.Render(tp.Detect(m).Prepare(tp.Conversation{Messages: []tp.Message{question, call}, Tools: []tp.Tool{mixedTool}})))
+	if !strings.Contains(prompt, `"parameters": {"n": 1}`) {
+		t.Errorf("got %s", prompt)
+	}
+}

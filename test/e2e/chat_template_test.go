@@ -226,3 +226,10 @@ func TestOddArgumentsInHistoryAreRendered(t *testing.T) {
 		}
 	}
 }
+
+func TestATemplateFileThatIgnoresMessagesIsRefused(t *testing.T) {
+	t.Parallel()
+	s := launch(t, nil, "--model", writeScript(t, splitEmoji), "--port", "0", "--chat-template-file", writeFile(t, "name.jinja", "chatml\n"))
+	equal(t, "the exit code", s.exitCode(t), 1)
+	mentions(t, s.log(), "--chat-template-file", "no Jinja template")
+}

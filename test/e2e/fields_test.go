@@ -170,19 +170,3 @@ func TestASchemaIsShownAfterAllThatIsCached(t *testing.T) {
 	equal(t, "the prompt", startScripted(t, script).renderedPrompt(t, body), start+"\n\nAnswer with JSON that fits this schema:\n"+`{"title":"Compass"}`+end)
 	equal(t, "the prompt under the flag", startScripted(t, script, "--no-schema-prompt").renderedPrompt(t, body), start+end)
 }
-
-func TestAThousandStrictToolsAreEnforced(t *testing.T) {
-	t.Parallel()
-	s := startScripted(t, saying(t, testmodel.Script{Template: "{% if tools %}<tool_call> arguments{% endif %}" + testmodel.ChatML}, "", "Fine."), "--ctx-size", "200000")
-	var tools []object
-	for i := range 1024 {
-		key := strings.Repeat("k", i%7) + string(rune('a'+i%26)) + string(rune('a'+i/26%26))
-		schema := object{"type": "object", "properties": object{key: object{"type": "string"}, "n": object{"type": "integer"}}, "required": []string{key}}
-		tools = append(tools, object{"function": object{"name": "f" + string(rune('a'+i/676)) + key, "strict": true, "parameters": schema}})
-	}
-	// A prefill that cannot fit is found only after the tools have compiled.
-	body := object{"tools": tools, "json_schema": object{"const": 1}, "continue_final_message": true, "messages": []object{
-		{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "No"},
-	}}
-	equal(t, "the field at fault", s.post(t, chatRoute, body).refusal(t, http.StatusBadRequest).text("param"), "json_schema")
-}

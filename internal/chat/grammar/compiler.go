@@ -7,7 +7,8 @@ import (
 )
 
 // compileBudget bounds the time and memory of one Compiler: at worst about a second, and 200 MB allocated.
-const compileBudget = 4_000_000
+// Each schema adds what a small one takes, so that a request's tools may all be small ones.
+const compileBudget, budgetPerSchema = 4_000_000, 6_000
 
 // Error tells why a schema cannot be compiled.
 type Error struct {
@@ -58,7 +59,7 @@ func NewCompiler() *Compiler {
 // Compile returns the rule for the values that fit a JSON Schema, written in a style. The error is an *Error.
 func (c *Compiler) Compile(source []byte, strictness Strictness, style Style) (rule Rule, err error) {
 	defer recoverError(&err)
-	c.budget.spend(len(source))
+	c.budget.spend(len(source) - budgetPerSchema)
 	d := newDocument(c, decode(source), strictness)
 	root := []*schema{d.parse(d.root, "#")}
 	if style.notation != jsonValue {

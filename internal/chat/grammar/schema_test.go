@@ -198,3 +198,21 @@ func plainTags(afterValue string) Style {
 	all := Quoting{Types: slices.Collect(maps.Keys(typeNames)), AfterKey: Literal(">"), AfterValue: afterValue}
 	return TaggedArguments(Tags{BeforeKey: Literal("<"), Separator: nothing, Quotings: []Quoting{all}})
 }
+
+func TestOlderDraftsAndOtherSchemes(t *testing.T) {
+	const siblings = `"definitions":{"n":{"type":"integer"}},"items":{"$ref":"#/definitions/n","maximum":5},"type":"array"}`
+	checkTexts(t, mustCompile(t, `{"$schema":"http://json-schema.org/draft-07/schema#",`+siblings), `[9]`, `["a"]`)
+	checkTexts(t, mustCompile(t, `{`+siblings), `[5]`, `[9]`)
+	checkTexts(t, mustCompile(t, `{"id":"urn:a","definitions":{"n":{"id":"#n","type":"integer"}},"type":"array","items":{"$ref":"#n"}}`), `[1]`, `["a"]`)
+	checkTexts(t, mustCompile(t, `{"type":"string","format":"uri"}`), `"did:example:123#key" | "https://a.test/b"`, `"no scheme" | "/path"`)
+}
+
+func TestAThousandSmallSchemasFitOneBudget(t *testing.T) {
+	compiler := NewCompiler()
+	for i := range 1024 {
+		schema := fmt.Sprintf(`{"properties":{"n":{"type":"integer","minimum":0,"maximum":%d},"x":{"type":"number"},"e":{"enum":["a","b"]}}}`, i)
+		if _, err := compiler.Compile([]byte(schema), Strict, JSONArguments); err != nil {
+			t.Fatalf("schema %d: %v", i, err)
+		}
+	}
+}
