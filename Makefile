@@ -37,7 +37,7 @@ endif
 LLAMA_LIB := $(LLAMA_DIR)/$(shell test -f '$(LLAMA_DIR)/lib64/libllama.so' && echo lib64 || echo lib)
 TAGS := $(TAGS),system_engine
 # Go's cache does not look at headers outside a package, so an upgrade must show in the flags.
-LLAMA_HEADERS := $(firstword $(shell cat '$(LLAMA_DIR)'/include/llama.h '$(LLAMA_DIR)'/include/ggml*.h | cksum))
+LLAMA_HEADERS := $(firstword $(shell cat '$(LLAMA_DIR)'/include/llama.h '$(LLAMA_DIR)'/include/ggml*.h $(wildcard $(LLAMA_DIR)/include/mtmd.h) | cksum))
 export CGO_CPPFLAGS := $(CGO_CPPFLAGS) '-I$(LLAMA_DIR)/include' -DVERBATIM_HEADERS=$(LLAMA_HEADERS)
 # A llama.cpp in the program's own folder comes first, so that the folder can be moved.
 ifeq ($(shell uname -s),Darwin)
@@ -47,7 +47,16 @@ else
 LINK_FLAGS := '-Wl,-rpath,$$ORIGIN/llama/lib' -Wl,--allow-shlib-undefined
 endif
 export CGO_LDFLAGS := $(CGO_LDFLAGS) '-L$(LLAMA_LIB)' $(LINK_FLAGS) '-Wl,-rpath,$(LLAMA_LIB)'
-else ifneq ($(ENGINE),bundled)
+# An engine that was built without libmtmd serves only text.
+ifneq ($(wildcard $(LLAMA_DIR)/include/mtmd.h),)
+TAGS := $(TAGS),pictures
+endif
+else ifeq ($(ENGINE),bundled)
+# The module's code for pictures does not build as a Go package, so ours includes it from the module's folder.
+MODULE := $(shell export GOTOOLCHAIN=$(GOTOOLCHAIN); go mod download github.com/ollama/ollama && go list -m -f '{{.Dir}}' github.com/ollama/ollama)
+export CGO_CPPFLAGS := $(CGO_CPPFLAGS) '-I$(MODULE)/llama' '-I$(MODULE)/llama/llama.cpp/include' '-I$(MODULE)/ml/backend/ggml/ggml/include'
+TAGS := $(TAGS),pictures
+else
 $(error ENGINE must be bundled or system, not '$(ENGINE)')
 endif
 export GOFLAGS := $(strip $(GOFLAGS) -tags=$(TAGS))

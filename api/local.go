@@ -21,7 +21,7 @@ type local struct {
 func (l local) model() serving.Model {
 	return serving.Model{
 		Name: l.service.Name(), Info: l.service.Info(), Modified: l.started, Status: serving.Ready,
-		Loaded: serving.Loaded{ContextSize: l.service.ContextSize()},
+		Loaded: serving.Loaded{ContextSize: l.service.ContextSize(), Sees: l.service.Sees()},
 	}
 }
 
@@ -55,6 +55,9 @@ func (l local) Handle(route wire.Route) gin.HandlerFunc {
 			if _, answered := route.Prepare(c, body, l.model()); answered {
 				return
 			}
+		}
+		if l.service.Sees() {
+			body.AcceptImages()
 		}
 		served := false
 		defer func() {

@@ -86,6 +86,7 @@ func (s schedulerCollector) Collect(samples chan<- prometheus.Metric) {
 	plain(gauge, "sequences_waiting", "Sequences, or requests to embed, in the queue.", int64(stats.Waiting))
 	plain(gauge, "pool_capacity_tokens", "Tokens that the KV pool can hold.", int64(stats.PoolCells))
 	plain(gauge, "pool_used_tokens", "Tokens in the KV pool, idle cache included.", int64(stats.PoolUsed))
+	plain(counter, "pictures_encoded_total", "Pictures that the projector had to encode.", stats.Encoded)
 	plain(counter, "preemptions_total", "Times that a sequence had to wait for room in the pool.", stats.Preempted)
 	plain(counter, "evaluated_prompt_tokens_total", "Prompt tokens that no cache held.", stats.Read)
 	plain(counter, "draft_tokens_total", "Tokens guessed ahead.", stats.Drafted)

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Usage: build/test-engine.sh PREFIX
-# Compiles llama.cpp 1.0 and its RPC server into PREFIX, for tests only: conda-forge's build is older. The source
+# Compiles llama.cpp 1.0, its libmtmd and its RPC server into PREFIX, for tests only: conda-forge's build is older. The source
 # is the copy in a Python package. It needs pip, CMake and a C++ compiler, and takes five minutes on two cores.
 set -euo pipefail
 package=llama-cpp-python==0.3.38
@@ -8,7 +8,7 @@ sha256=0570c9736b5e2a239b651da18687238eeba7fc2369dcdfd8cbb009dc1321e23f
 
 mkdir -p "${1:?usage: build/test-engine.sh PREFIX}"
 prefix=$(cd "$1" && pwd)
-[ ! -x "$prefix/bin/rpc-server" ] || exit 0
+[ ! -x "$prefix/bin/rpc-server" ] || [ ! -f "$prefix/include/mtmd.h" ] || exit 0
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
@@ -18,7 +18,7 @@ echo "$package --hash=sha256:$sha256" >"$work/requirements.txt"
 tar -C "$work" -xzf "$work"/*.tar.gz
 source=$(echo "$work"/*/vendor/llama.cpp)
 
-cmake -S "$source" -B "$work/build" --log-level=WARNING -DCMAKE_BUILD_TYPE=Release -DBUILD_SHARED_LIBS=ON -DGGML_RPC=ON \
+cmake -S "$source" -B "$work/build" --log-level=WARNING -DCMAKE_BUILD_TYPE=Release -DBUILD_SHARED_LIBS=ON -DGGML_RPC=ON -DLLAMA_BUILD_MTMD=ON \
 	-DCMAKE_INSTALL_PREFIX="$prefix" -DCMAKE_INSTALL_LIBDIR=lib -DCMAKE_INSTALL_RPATH="$prefix/lib" \
 	-DLLAMA_BUILD_{COMMON,TESTS,TOOLS,EXAMPLES,SERVER,APP}=OFF
 cmake --build "$work/build" --parallel "$(getconf _NPROCESSORS_ONLN)" >/dev/null

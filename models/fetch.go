@@ -188,7 +188,21 @@ func (f fetcher) convert(ctx context.Context, snapshot *hub.Snapshot) (string, e
 	return file, f.writeConverted(ctx, plan, file)
 }
 
+// writeConverted writes any projector first, so that a model's file shows that the conversion is whole.
 func (f fetcher) writeConverted(ctx context.Context, plan *convert.Plan, file string) error {
+	if plan.Projector != nil {
+		projector := filepath.Join(filepath.Dir(file), "mmproj-"+filepath.Base(file))
+		if err := f.writePlanned(ctx, plan.Projector, projector, func(string) error { return nil }); err != nil {
+			return err
+		}
+	}
+	return f.writePlanned(ctx, plan, file, func(written string) error {
+		_, err := Inspect(written)
+		return err
+	})
+}
+
+func (f fetcher) writePlanned(ctx context.Context, plan *convert.Plan, file string, check func(written string) error) error {
 	size, err := plan.FetchWeights()
 	if err != nil {
 		return err
@@ -200,7 +214,6 @@ func (f fetcher) writeConverted(ctx context.Context, plan *convert.Plan, file st
 		if err := plan.Write(ctx, out, meter.Set); err != nil {
 			return err
 		}
-		_, err := Inspect(out.Name())
-		return err
+		return check(out.Name())
 	})
 }

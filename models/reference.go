@@ -84,12 +84,9 @@ func variants(files []string) []variant {
 		if seen[file] || path.Ext(base) != ".gguf" || companion.MatchString(file) {
 			continue
 		}
-		v := variant{parts: gguf.Parts(file)}
+		v := variant{parts: gguf.Parts(file), quant: quantOf(file)}
 		for _, part := range v.parts {
 			seen[part] = true
-		}
-		if found := quantName.FindAllStringSubmatch("/"+file, -1); found != nil {
-			v.quant = strings.ToUpper(found[len(found)-1][1])
 		}
 		if v.quant != "" || !strings.Contains(base, "imatrix") {
 			all = append(all, v)
@@ -99,6 +96,14 @@ func variants(files []string) []variant {
 		return cmp.Or(a.doubt()-b.doubt(), a.rank()-b.rank(), len(a.parts[0])-len(b.parts[0]), cmp.Compare(a.parts[0], b.parts[0]))
 	})
 	return all
+}
+
+func quantOf(file string) string {
+	found := quantName.FindAllStringSubmatch("/"+file, -1)
+	if found == nil {
+		return ""
+	}
+	return strings.ToUpper(found[len(found)-1][1])
 }
 
 func (v variant) doubt() int { return len(mayDraft.FindAllString(v.parts[0], 1)) }

@@ -3,6 +3,7 @@ package runtime
 import (
 	"slices"
 
+	"verbatim/internal/vision"
 	"verbatim/runtime/internal/store"
 )
 
@@ -158,7 +159,7 @@ func (s *Scheduler) hasRoom(q *sequence, m match) bool {
 // followsLeader reports whether a running sequence is about to prefill a longer prefix of q than the cache has.
 func (s *Scheduler) followsLeader(q *sequence, cached int) bool {
 	for _, leader := range s.running {
-		shared := store.CommonLength(leader.tokens, q.wanted())
+		shared := vision.WholeTiles(leader.tokens, q.tokens, store.CommonLength(leader.tokens, q.wanted()))
 		if shared <= max(cached, len(leader.slot.Tokens)) || shared-cached < worthSharing && leader.stream != q.stream {
 			continue
 		}

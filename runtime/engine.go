@@ -13,6 +13,8 @@ type Token = int32
 var ErrNoRoom = errors.New("the KV pool has no room for the batch")
 
 // Engine is a model and its KV pool, which holds one sequence of tokens per slot. Only one goroutine uses it.
+//
+// Lengths count positions, of which a picture may take fewer than it has tokens.
 type Engine interface {
 	Shape() Shape
 	// IsEnd reports whether a token ends generation.

@@ -25,7 +25,7 @@ func (s *Scheduler) decode(parts []part) (spoiled []part, err error) {
 		s.batch = parts[i].appendInputs(s.batch)
 	}
 	start := s.now()
-	if err := s.cache.engine.Decode(s.batch); err != nil {
+	if err := s.runBatch(parts[0]); err != nil {
 		return nil, err
 	}
 	s.observe(parts, s.now().Sub(start))
@@ -52,11 +52,24 @@ func (s *Scheduler) decode(parts []part) (spoiled []part, err error) {
 	return spoiled, nil
 }
 
+// runBatch has the engine read the batch that begins with a part.
+func (s *Scheduler) runBatch(first part) error {
+	t := first.currentTile()
+	if t == nil {
+		return s.cache.engine.Decode(s.batch)
+	}
+	engine, sees := s.cache.engine.(seer)
+	if !sees {
+		return errors.New("it reads no pictures")
+	}
+	return engine.DecodeRows(s.batch, first.rows(t))
+}
+
 // appendInputs also asks for the logits that end a chunk: they show whether its cells are sound.
 func (p part) appendInputs(batch []Input) []Input {
 	for i, token := range slices.Concat(p.tokens[p.start:p.start+p.count], p.draft) {
-		position := p.start + i
-		wanted := i >= p.count-1 || p.scores(position)
+		wanted := i >= p.count-1 || p.scores(p.start+i)
+		position := p.start + i - p.slot.lag
 		batch = append(batch, Input{Token: token, Slot: p.slot.id, Position: position, Logits: wanted})
 	}
 	return batch
@@ -91,14 +104,15 @@ func (s *Scheduler) apply(p part, first int) {
 		if !input.Logits {
 			continue
 		}
-		if input.Position < len(p.tokens)-1 {
-			if p.scores(input.Position) {
+		at := p.start + i
+		if at < len(p.tokens)-1 {
+			if p.scores(at) {
 				p.scorePrompt(engine.Logits(first + i))
 			}
 			continue
 		}
 		p.generate(engine.Logits(first+i), &s.workspace, engine.IsEnd)
-		next := input.Position + 1
+		next := at + 1
 		if p.finished || next == len(p.slot.Tokens) || p.slot.Tokens[next] != p.tokens[next] {
 			s.cache.truncate(p.slot, next)
 			break

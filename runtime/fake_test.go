@@ -7,6 +7,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"verbatim/internal/vision"
 )
 
 const (
@@ -45,7 +47,7 @@ func hashed(tokens []Token) Token {
 	switch {
 	case hash%97 == 0:
 		return fakeEnd
-	case hash%5 > 0 && len(tokens) > 5:
+	case hash%5 > 0 && len(tokens) > 5 && !vision.IsTile(tokens[len(tokens)-5]):
 		return tokens[len(tokens)-5]
 	default:
 		return Token(hash % uint64(fakeEnd))
@@ -80,6 +82,13 @@ func (e *fakeEngine) require(holds bool, what string) {
 }
 
 func (e *fakeEngine) Decode(batch []Input) error {
+	for _, input := range batch {
+		e.require(!vision.IsTile(input.Token), "a tile without its rows")
+	}
+	return e.read(batch)
+}
+
+func (e *fakeEngine) read(batch []Input) error {
 	e.require(len(batch) > 0 && len(batch) <= e.shape.BatchSize, "batch size")
 	e.require(e.used()+len(batch) <= e.shape.Cells, "pool overflow")
 	if slices.ContainsFunc(batch, func(in Input) bool { return in.Slot != batch[0].Slot }) && e.mishap() && e.mishap() {
@@ -90,7 +99,7 @@ func (e *fakeEngine) Decode(batch []Input) error {
 	}
 	e.logits, e.batches = map[int][]float32{}, append(e.batches, slices.Clone(batch))
 	for i, input := range batch {
-		e.require(input.Position == len(e.slots[input.Slot]), "position")
+		e.require(vision.IsTile(input.Token) || input.Position == positions(e.tokens(input.Slot)), "position")
 		e.slots[input.Slot] = append(e.slots[input.Slot], new(input.Token))
 		if input.Logits {
 			e.logits[i] = make([]float32, fakeVocabulary)
@@ -106,7 +115,8 @@ func (e *fakeEngine) Logits(index int) []float32 {
 	return e.logits[index]
 }
 
-func (e *fakeEngine) Truncate(slot, length int) {
+func (e *fakeEngine) Truncate(slot, position int) {
+	length := e.lengthAt(slot, position)
 	inLastBatch := length >= e.written[slot]
 	last := e.batches[max(0, len(e.batches)-1):]
 	inSnapshots := len(last) > 0 && len(last[0]) == len(e.slots[slot])-e.written[slot] && len(last[0]) <= e.shape.Snapshots+1
@@ -114,7 +124,8 @@ func (e *fakeEngine) Truncate(slot, length int) {
 	e.slots[slot] = e.slots[slot][:length]
 }
 
-func (e *fakeEngine) Copy(from, to, length int) {
+func (e *fakeEngine) Copy(from, to, position int) {
+	length := e.lengthAt(from, position)
 	e.require(len(e.slots[to]) == 0 && (e.shape.Rewind == RewindAnywhere || length == len(e.slots[from])), "copy")
 	e.slots[to] = slices.Clone(e.slots[from][:length])
 }
@@ -141,7 +152,8 @@ func (e *fakeEngine) Restore(slot int, state []byte) error {
 
 func (e *fakeEngine) Checkpoint(slot int) ([]byte, error) { return e.Save(slot) }
 
-func (e *fakeEngine) Rollback(slot, length int, checkpoint []byte) error {
+func (e *fakeEngine) Rollback(slot, position int, checkpoint []byte) error {
+	length := e.lengthAt(slot, position)
 	start, _ := binary.Append([]byte{}, binary.LittleEndian, e.tokens(slot)[:length])
 	e.require(slices.Equal(start, checkpoint), "another sequence's checkpoint")
 	if e.mishap() {
@@ -183,7 +195,10 @@ func (b *bench) submit(requests ...Request) *client {
 	return &client{stream, requests, make([][]Output, len(requests))}
 }
 
-func (b *bench) advance() bool { return b.receive() && b.step() }
+func (b *bench) advance() bool {
+	stepped := b.receive() && b.step()
+	return b.encodeNext() || stepped
+}
 
 // finish steps until the clients have their replies.
 func (b *bench) finish(clients ...*client) {

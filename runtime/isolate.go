@@ -74,7 +74,13 @@ func (s *Scheduler) isolate(spoiled []part) {
 // repeatAlone leaves out the part's draft, which is no fault of its sequence.
 func (s *Scheduler) repeatAlone(p part) error {
 	for end := p.start + p.count; len(p.slot.Tokens) < end; {
-		count := min(end-len(p.slot.Tokens), s.cache.BatchSize, maxScoredRows)
+		if s.supplyEncodings(); p.awaited() != nil { // which cannot be encoded from here
+			return p.setBack()
+		}
+		count := min(end-len(p.slot.Tokens), p.maxChunk(), s.cache.BatchSize, maxScoredRows)
+		if t := p.currentTile(); t != nil && t.Together {
+			count = p.maxChunk()
+		}
 		spoiled, err := s.decode([]part{{sequence: p.sequence, count: count}})
 		if err != nil {
 			return err
@@ -82,6 +88,16 @@ func (s *Scheduler) repeatAlone(p part) error {
 		if len(spoiled) > 0 {
 			return errNotFinite
 		}
+	}
+	return nil
+}
+
+// setBack lets a sequence that could not be repeated alone go on among the others, but not for ever.
+func (q *sequence) setBack() error {
+	const most = 2
+	q.setbacks++
+	if q.setbacks > most {
+		return errNotFinite
 	}
 	return nil
 }

@@ -23,7 +23,7 @@ type part struct {
 }
 
 // plan chooses the next batch and frees the cells for it. Sequences that are decoding get their token first,
-// and prompts or drafts fill what is left. Some sequence must be running.
+// and prompts or drafts fill what is left. Some sequence must be running. The batch is empty if all await a picture.
 func (s *Scheduler) plan() []part {
 	rows := 0
 	for _, q := range s.running {
@@ -38,10 +38,19 @@ func (s *Scheduler) plan() []part {
 			s.preempt()
 			continue
 		}
-		if decoders < len(s.running) {
-			return s.withPrefills(parts)
+		if chunk, found := s.tilePart(decoders); found {
+			return []part{chunk}
 		}
-		return s.withDrafts(parts)
+		prefilling := slices.DeleteFunc(slices.Clone(s.running), func(q *sequence) bool { return q.decoding() || q.currentTile() != nil })
+		switch {
+		case len(prefilling) > 0:
+			return s.withPrefills(parts, prefilling)
+		case decoders > 0:
+			return s.withDrafts(parts)
+		case !slices.ContainsFunc(s.running, func(q *sequence) bool { return q.awaited() == nil }):
+			return nil
+		}
+		s.preempt() // a tile lacks room
 	}
 }
 
@@ -62,19 +71,13 @@ func (s *Scheduler) preempt() {
 
 // withPrefills adds chunks of prompts, shortest first: as much as keeps the step short, and shorter if somebody
 // waits for a token.
-func (s *Scheduler) withPrefills(parts []part) []part {
-	prefilling := slices.DeleteFunc(slices.Clone(s.running), (*sequence).decoding)
+func (s *Scheduler) withPrefills(parts []part, prefilling []*sequence) []part {
 	if s.steps%oldestsTurn != 0 {
 		slices.SortStableFunc(prefilling, func(a, b *sequence) int { return cmp.Compare(a.pending(), b.pending()) })
 	}
 	rows := len(parts)
-	limit := s.cache.BatchSize
+	limit := s.rowLimit(len(parts))
 	paced := s.pacer.rows(len(parts), s.cache.BatchSize)
-	if len(parts) > 0 {
-		limit = paced
-	} else if !s.cache.OnDevice { // where a step may have a large fixed cost, of copying weights
-		limit = s.pacer.loneRows(limit)
-	}
 	for _, q := range prefilling {
 		count := min(q.maxChunk(), limit-rows)
 		if q.scoringPrompt() {
@@ -92,6 +95,18 @@ func (s *Scheduler) withPrefills(parts []part) []part {
 		}
 	}
 	return parts
+}
+
+// rowLimit returns the size of a batch with prompts, while so many sequences wait for a token.
+func (s *Scheduler) rowLimit(decoders int) int {
+	switch {
+	case decoders > 0:
+		return s.pacer.rows(decoders, s.cache.BatchSize)
+	case s.cache.OnDevice: // where a step may have a large fixed cost, of copying weights
+		return s.cache.BatchSize
+	default:
+		return s.pacer.loneRows(s.cache.BatchSize)
+	}
 }
 
 // withDrafts adds the drafts that are expected to pay for the longer batch.

@@ -3,6 +3,7 @@ package runtime
 import (
 	"slices"
 
+	"verbatim/internal/vision"
 	"verbatim/runtime/internal/store"
 )
 
@@ -14,11 +15,15 @@ type slot struct {
 	store.Prefix
 	id       int
 	cells    []int32 // where the engine keeps each token
+	lag      int     // by which its tokens outnumber its positions
 	owner    *sequence
 	lastUsed uint64
 }
 
 func (s *slot) idle() bool { return s.owner == nil && len(s.Tokens) > 0 }
+
+// position returns that of the token after so many.
+func (s *slot) position(length int) int { return length - s.lag + vision.Lag(s.Tokens[length:]) }
 
 // pool changes the engine's slots and keeps the books on them. Like the engine it gives a token the lowest
 // free cell, and lets slots share cells.
@@ -54,6 +59,7 @@ func (p *pool) record(s *slot, tokens ...Token) {
 		p.span = max(p.span, p.lowest+1)
 	}
 	p.used += len(tokens)
+	s.lag += vision.Lag(tokens)
 	s.Tokens = append(s.Tokens, tokens...)
 }
 
@@ -69,6 +75,7 @@ func (p *pool) forget(s *slot, length int) {
 	for p.span > 0 && p.users[p.span-1] == 0 {
 		p.span--
 	}
+	s.lag -= vision.Lag(s.Tokens[length:])
 	s.Tokens = s.Tokens[:length]
 	s.cells = s.cells[:length]
 	s.Checkpoints = slices.DeleteFunc(s.Checkpoints, func(c store.Checkpoint) bool { return c.Length > length })
@@ -76,7 +83,7 @@ func (p *pool) forget(s *slot, length int) {
 
 func (p *pool) truncate(s *slot, length int) {
 	if length == 0 || length < len(s.Tokens) {
-		p.engine.Truncate(s.id, length)
+		p.engine.Truncate(s.id, s.position(length))
 		p.forget(s, length)
 	}
 }
@@ -92,15 +99,15 @@ func (p *pool) rewind(s *slot, length int) {
 
 // takeBack undoes the last batch's part in a slot, which had so many tokens before. It may drop more.
 func (p *pool) takeBack(s *slot, length int) {
-	if p.Rewind == RewindNever {
-		p.rewind(s, s.Reusable(s.Tokens[:length], false))
+	if p.Rewind == RewindNever || vision.IsInside(s.Tokens, length) {
+		p.rewind(s, s.Reusable(s.Tokens[:length], p.Rewind == RewindAnywhere))
 	} else {
 		p.truncate(s, length)
 	}
 }
 
 func (p *pool) rollBack(s *slot, length int) {
-	if state := s.CheckpointAt(length); state == nil || p.engine.Rollback(s.id, length, state) != nil {
+	if state := s.CheckpointAt(length); state == nil || p.engine.Rollback(s.id, s.position(length), state) != nil {
 		p.truncate(s, 0)
 		return
 	}
@@ -117,7 +124,8 @@ func (p *pool) fork(from, to *slot, length int) {
 			p.checkpoint(from)
 		}
 	}
-	p.engine.Copy(from.id, to.id, copied)
+	p.engine.Copy(from.id, to.id, from.position(copied))
+	to.lag = copied - from.position(copied)
 	to.Tokens = append(to.Tokens, from.Tokens[:copied]...)
 	to.cells = append(to.cells, from.cells[:copied]...)
 	to.Checkpoints = slices.Clone(from.Checkpoints)

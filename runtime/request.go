@@ -1,6 +1,9 @@
 package runtime
 
-import "verbatim/runtime/internal/sampling"
+import (
+	"verbatim/internal/vision"
+	"verbatim/runtime/internal/sampling"
+)
 
 type (
 	// Sampling says how a token is picked from the logits.
@@ -15,6 +18,8 @@ type (
 type Request struct {
 	// Prompt is not empty, and is shorter than the pool.
 	Prompt []Token
+	// Pictures are those whose tokens are in Prompt, in order. Only the server can make them.
+	Pictures []*vision.Picture
 	// Boundaries are the places in Prompt where messages begin or end, in order. The conversation's next turn
 	// is expected to repeat the prompt up to the last one.
 	Boundaries []int

@@ -31,7 +31,9 @@ type Config struct {
 	MaxQueue  int
 	Speculate bool
 	Cache     CacheConfig
-	Log       *slog.Logger
+	// EncodingBytes bounds the encoded pictures that are kept.
+	EncodingBytes int64
+	Log           *slog.Logger
 }
 
 // Scheduler runs requests on an engine. Its methods are safe for concurrent use.
@@ -59,6 +61,8 @@ type Scheduler struct {
 	draftPlanner draft.Planner
 	workspace    sampling.Workspace
 	batch        []Input
+	encodings    *encodings
+	readTile     bool // in the last step
 
 	embedder   Embedder     // nil for an engine that generates
 	embeddings []*embedding // the next to have a turn first
@@ -81,6 +85,7 @@ func newScheduler(p *pool, config Config) (*Scheduler, error) {
 		return nil, err
 	}
 	s.cache = cache{pool: p, store: tiers}
+	s.encodings = newEncodings(config.EncodingBytes)
 	return s, nil
 }
 
@@ -111,6 +116,9 @@ func (s *Scheduler) SubmitAfter(prepare func() ([]Request, error)) (submitted *S
 				len(request.Prompt), request.MaxTokens, s.cache.Cells)
 		}
 		sequences[i] = newSequence(request, stream, i, s.cache.Cells)
+		if sequences[i].tiles, err = findTiles(&request); err != nil {
+			return nil, err
+		}
 	}
 	err = s.enqueue(func() error {
 		s.inbox = append(s.inbox, sequences...)
@@ -158,7 +166,8 @@ func (s *Scheduler) run() {
 	// The engine counts its caller among its workers, and one thread keeps that worker's caches warm.
 	goruntime.LockOSThread()
 	for s.receive() {
-		if !s.step() && !s.embedStep() {
+		stepped := s.step()
+		if encoded := s.encodeNext(); !stepped && !encoded && !s.embedStep() {
 			<-s.woken
 		}
 	}
@@ -191,22 +200,27 @@ func (s *Scheduler) step() bool {
 	if len(s.running) == 0 {
 		return false
 	}
-	s.execute(s.plan())
+	s.supplyEncodings()
+	parts := s.plan()
+	if len(parts) == 0 {
+		return false
+	}
+	s.readTile = parts[0].currentTile() != nil
+	s.execute(parts)
 	return true
 }
 
 // reap drops the sequences that are over, and takes the slot of those whose reader has stalled.
 func (s *Scheduler) reap() {
-	over := func(q *sequence) bool { return q.finished || q.stream.stopped[q.index].Load() }
 	for i := len(s.running) - 1; i >= 0; i-- {
-		if q := s.running[i]; over(q) {
+		if q := s.running[i]; q.isOver() {
 			s.release(q, q.settled())
 			s.endTurn(q.stream)
 		} else if q.stream.stalled.Load() {
 			s.suspend(q)
 		}
 	}
-	s.waiting = slices.DeleteFunc(s.waiting, over)
+	s.waiting = slices.DeleteFunc(s.waiting, (*sequence).isOver)
 	if len(s.waiting) == 0 {
 		s.cache.store.CancelFetch()
 	}
@@ -218,6 +232,7 @@ func (s *Scheduler) release(q *sequence, settled int) {
 	q.slot.lastUsed = s.steps
 	q.slot.Settled = min(settled, len(q.slot.Tokens))
 	q.slot = nil
+	q.encoding = nil
 	s.running = slices.DeleteFunc(s.running, func(other *sequence) bool { return other == q })
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"verbatim/internal/vision"
 	"verbatim/runtime/internal/draft"
 	"verbatim/runtime/internal/sampling"
 	"verbatim/runtime/internal/store"
@@ -29,6 +30,12 @@ type sequence struct {
 	crowded  bool // the engine ran out of room beside it, so nobody joins until it is over
 	finished bool
 
+	tiles       []tile
+	encoding    vision.Encoding // of the picture that it is reading, or nil
+	encodingKey vision.Key
+	lastEncoded uint64 // the step at which a picture was last encoded for it
+	setbacks    int    // how often a spoiled step has sent it back before a picture
+
 	sampler *sampling.Sampler
 	drafter draft.Drafter
 }
@@ -46,6 +53,8 @@ func newSequence(request Request, stream *Stream, index, cells int) *sequence {
 
 // pending is the number of tokens that the engine has yet to see, at least one.
 func (q *sequence) pending() int { return len(q.tokens) - len(q.slot.Tokens) }
+
+func (q *sequence) isOver() bool { return q.finished || q.stream.stopped[q.index].Load() }
 
 func (q *sequence) generated() int { return len(q.tokens) - len(q.Prompt) }
 
@@ -77,13 +86,18 @@ func (q *sequence) addStop(length int) {
 	}
 }
 
-// maxChunk returns how many tokens the next chunk of the prompt may have.
+// maxChunk returns how many tokens the next chunk of the prompt may have. It is all text, or all of one tile.
 func (q *sequence) maxChunk() int {
-	held := len(q.slot.Tokens)
-	if at, _ := slices.BinarySearch(q.stops, held+1); at < len(q.stops) {
-		return q.stops[at] - held
+	held, end := len(q.slot.Tokens), len(q.tokens)
+	if t := q.nextTile(); t != nil && t.start <= held {
+		return t.end - held
+	} else if t != nil {
+		end = t.start
 	}
-	return q.pending()
+	if at, _ := slices.BinarySearch(q.stops, held+1); at < len(q.stops) {
+		end = min(end, q.stops[at])
+	}
+	return end - held
 }
 
 func (q *sequence) emit(output Output) {

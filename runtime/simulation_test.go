@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"verbatim/internal/vision"
 	"verbatim/runtime/internal/sampling"
 )
 
@@ -13,19 +14,21 @@ import (
 type simulation struct {
 	*bench
 	random  *rand.Rand
+	sees    bool
 	clients []*client
 	earlier []Request // with their replies, for later requests to continue or branch from
 }
 
 func TestSimulation(t *testing.T) {
 	var total Stats
-	for seed := range uint64(24) {
+	for seed := range uint64(48) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			shape := Shape{Cells: 300 + random.IntN(500), Slots: 1 + random.IntN(5), BatchSize: 8 + random.IntN(90), Rewind: Rewind(seed % 3), SpansPool: seed%2 == 0}
-			shape.OnDevice, shape.Snapshots = seed >= 12, int(seed%4)
+			shape.OnDevice, shape.Snapshots = seed%24 >= 12, int(seed%4)
 			cache := CacheConfig{RAMBytes: []int64{0, 4 << 10, 1 << 20}[random.IntN(3)], TokenBytes: 8}
-			s := &simulation{bench: newBench(t, shape, Config{MaxQueue: 12, Speculate: seed%5 > 0, Cache: cache}), random: random}
+			config := Config{MaxQueue: 12, Speculate: seed%5 > 0, Cache: cache, EncodingBytes: 200}
+			s := &simulation{bench: newBench(t, shape, config), random: random, sees: seed >= 24}
 			if seed%4 == 3 {
 				s.engine.mishaps = random
 			}
@@ -33,9 +36,10 @@ func TestSimulation(t *testing.T) {
 			stats := s.Stats()
 			total.FromPool, total.FromRAM = total.FromPool+stats.FromPool, total.FromRAM+stats.FromRAM
 			total.Accepted, total.Preempted = total.Accepted+stats.Accepted, total.Preempted+stats.Preempted
+			total.Encoded += stats.Encoded
 		})
 	}
-	if min(total.FromPool, total.FromRAM, total.Accepted, total.Preempted) == 0 {
+	if min(total.Encoded, total.FromPool, total.FromRAM, total.Accepted, total.Preempted) == 0 {
 		t.Errorf("the simulation misses a path: %+v", total)
 	}
 }
@@ -67,14 +71,23 @@ func (s *simulation) newRequests() []Request {
 		if s.random.IntN(2) == 0 || kept > s.cache.Cells-100 {
 			kept = s.random.IntN(min(kept, s.cache.Cells-100))
 		}
+		request.Pictures, kept = picturesWithin(base, kept)
 		request.Prompt = slices.Clone(base.Prompt[:kept])
 		request.Boundaries = slices.DeleteFunc(slices.Clone(base.Boundaries), func(at int) bool { return at >= kept })
 	}
-	for range 1 + s.random.IntN(90) {
+	added := 1 + s.random.IntN(90)
+	for s.sees && added > 30 && s.random.IntN(2) == 0 {
+		id := byte(s.random.IntN(8))
+		picture := s.engine.newPicture(id, 1+int(id)%3, id >= 4)
+		request.Prompt = append(request.Prompt, picture.Tokens...)
+		request.Pictures = append(request.Pictures, picture)
+		added -= len(picture.Tokens)
+	}
+	for range added {
 		request.Prompt = append(request.Prompt, Token(s.random.IntN(int(fakeEnd))))
 	}
 	request.Boundaries = append(request.Boundaries, len(request.Prompt)-1)
-	request.MaxTokens, request.ScorePrompt = s.random.IntN(150), s.random.IntN(12) == 0
+	request.MaxTokens, request.ScorePrompt = s.random.IntN(150), s.random.IntN(12) == 0 && len(request.Pictures) == 0
 	request.Sampling = Sampling{Temperature: 0.5, TopP: 1, FrequencyPenalty: 0.01}
 	requests := make([]Request, 1+s.random.IntN(8)/6*s.random.IntN(6))
 	for i := range requests {
@@ -82,6 +95,21 @@ func (s *simulation) newRequests() []Request {
 		requests[i] = request
 	}
 	return requests
+}
+
+// picturesWithin shortens a start of a request's prompt until it parts no picture, and returns those in it.
+func picturesWithin(request Request, length int) (pictures []*vision.Picture, _ int) {
+	tiles, _ := findTiles(&request)
+	for i, t := range tiles {
+		if t.index > 0 {
+			continue
+		}
+		if tiles[i+len(t.picture.Tiles)-1].end > length {
+			return pictures, min(length, t.start)
+		}
+		pictures = append(pictures, t.picture)
+	}
+	return pictures, length
 }
 
 // attend lets a client act, and reports whether it is gone.

@@ -11,6 +11,7 @@ type Stats struct {
 	// Prompt tokens, by where they came from.
 	Read, FromPool, FromRAM, FromDisk int64
 	Drafted, Accepted                 int64
+	Encoded                           int64 // pictures
 	Preempted                         int64 // times that a sequence had to wait for room in the pool
 }
 

@@ -50,11 +50,18 @@ func ask(command *config.Command, settings config.Model, question process.Questi
 }
 
 func newCatalog(ctx context.Context, command *config.Command) (*catalog.Catalog, error) {
-	return catalog.New(ctx, command, func(ctx context.Context, settings config.Model) (string, error) {
-		return models.FetchIf(ctx, settings.Hub, os.Stderr, func(architecture string) error {
+	return catalog.New(ctx, command, func(ctx context.Context, settings config.Model) (model, projector string, err error) {
+		model, err = models.FetchIf(ctx, settings.Hub, os.Stderr, func(architecture string) error {
 			_, err := ask(command, settings, process.Question{Architecture: architecture})
 			return err
 		})
+		if err != nil || settings.Projector.Off || settings.Projector.Named != "" {
+			return model, "", err
+		}
+		if projector, err = models.FetchProjector(ctx, settings.Hub, os.Stderr); err != nil && ctx.Err() == nil {
+			slog.Warn("the model reads only text, since its projector cannot be fetched", "error", err)
+		}
+		return model, projector, ctx.Err()
 	})
 }
 

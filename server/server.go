@@ -19,6 +19,8 @@ type Options struct {
 	Alias                          string
 	ContextSize, Parallel, Threads int
 	ChatTemplateFile               string
+	// Projector is the flag --mmproj; models.FetchProjector and models.FindProjector give one.
+	Projector string
 	// ToolParser may also name a format that was added by toolparsers.Register.
 	ToolParser string
 	CacheDir   string
@@ -45,6 +47,7 @@ func Open(path string, options Options) (*Server, error) {
 	settings.Parallel = cmp.Or(options.Parallel, settings.Parallel)
 	settings.Threads = options.Threads
 	settings.TemplateFile = options.ChatTemplateFile
+	settings.Projector.Named = options.Projector
 	settings.ToolParser = options.ToolParser
 	settings.CacheDir = options.CacheDir
 	if err := settings.Check(); err != nil {

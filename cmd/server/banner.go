@@ -48,6 +48,9 @@ func describeModel(text io.Writer, model serving.Model) {
 	fmt.Fprintf(text, "  engine    %s\n", model.Engine)
 	fmt.Fprintf(text, "  back end  %s\n", model.BackEnd)
 	fmt.Fprintf(text, "  context   %d tokens\n", model.ContextSize)
+	if model.Sees {
+		fmt.Fprintln(text, "  reads     text and pictures")
+	}
 	switch model.ToolFormat {
 	case "":
 	case "learned":

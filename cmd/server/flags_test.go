@@ -99,7 +99,7 @@ func TestCommandLinesFromModelCards(t *testing.T) {
 	if s, err = parse("-hf a/b:Q8_0 -hff c.gguf -a -np -t4", nil); err != nil || s.Models[0].Hub != "a/b:c.gguf" || s.Models[0].Name != "-np" || s.Defaults.Threads != 4 {
 		t.Errorf("got %+v, %v", s, err)
 	}
-	for _, line := range []string{"-md d", "-mm p", "--lora l", "--mlock", "--context-shift", "--mirostat 2", "--temp hot", "--top-k 1.5", "-sm row", "--no-jinja", "-j {}"} {
+	for _, line := range []string{"-md d", "--lora-scaled l", "--lora-scaled l:NaN", "--mlock", "--context-shift", "--mirostat 2", "--temp hot", "--top-k 1.5", "-sm row", "--no-jinja", "-j {}"} {
 		name := strings.Fields(line)[0]
 		if _, err := parse("-m m "+line, nil); err == nil || !strings.Contains(err.Error(), cmp.Or(otherNames[name], name)) {
 			t.Errorf("%s: got %v", line, err)
@@ -122,5 +122,23 @@ func TestLlamaServersVariablesComeAfterOurs(t *testing.T) {
 	}
 	if _, err := parse("-m m", map[string]string{"LLAMA_ARG_SSL_KEY_FILE": "key.pem"}); err == nil || !strings.Contains(err.Error(), "LLAMA_ARG_SSL_KEY_FILE") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAdaptersAndProjectors(t *testing.T) {
+	for _, line := range []string{
+		"-m m --mmproj p --lora a,b --lora-scaled c:d:0.5",
+		"-m m -mm p --lora a --lora=b --lora-scaled c:d 0.5",
+	} {
+		s, err := parse(line, nil)
+		want := []config.Adapter{{Path: "a", Scale: 1}, {Path: "b", Scale: 1}, {Path: "c:d", Scale: 0.5}}
+		if err != nil || s.Models[0].Projector.Named != "p" || !slices.Equal(s.Models[0].Adapters, want) {
+			t.Errorf("%s: got %+v, %v", line, s, err)
+		}
+	}
+	for _, scaled := range []string{"a", "a:much", "a:NaN", ":1"} {
+		if _, err := parse("-m m --lora-scaled "+scaled, nil); err == nil || !strings.Contains(err.Error(), "FILE:SCALE") {
+			t.Errorf("%s: got %v", scaled, err)
+		}
 	}
 }

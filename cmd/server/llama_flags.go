@@ -27,7 +27,7 @@ var otherNames = pairs(`-hf --hf  -hfr --hf  --hf-repo --hf  -hff --hf-file  -hf
 	--ui --webui  -cb --cont-batching  -kvu --kv-unified  -kvo --kv-offload  -tb --threads-batch  -to --timeout  -dt --defrag-thold
 	-sps --slot-prompt-similarity  -ctxcp --ctx-checkpoints  --swa-checkpoints --ctx-checkpoints  -cpent --checkpoint-every-n-tokens
 	-fit --fit  -sp --special  --typical --typical-p  --top-nsigma --top-n-sigma  --log-verbose --verbose  -lv --log-verbosity
-	--verbosity --log-verbosity  --usage --help  --no-mmproj-auto --no-mmproj`)
+	--verbosity --log-verbosity  --usage --help  --no-mmproj-auto --no-mmproj  -mm --mmproj`)
 
 func pairs(text string) map[string]string {
 	all := map[string]string{}
@@ -39,8 +39,8 @@ func pairs(text string) map[string]string {
 
 // alreadyOn are the switches that ask for what the server does anyway.
 var alreadyOn = strings.Fields(`jinja metrics embeddings reranking cont-batching kv-unified kv-offload op-offload repack cache-prompt
-	cache-idle-slots no-context-shift warmup no-warmup perf no-perf webui props slots no-slots special escape no-escape no-mmproj
-	no-mmproj-offload prefill-assistant models-autoload spec-default swa-full log-prefix log-timestamps`)
+	cache-idle-slots no-context-shift warmup no-warmup perf no-perf webui props slots no-slots special escape no-escape mmproj-auto
+	mmproj-offload prefill-assistant models-autoload spec-default swa-full log-prefix log-timestamps`)
 
 // tuning are the flags whose value steers something that the server decides by itself, or a sampler that is off.
 var tuning = strings.Fields(`threads-batch threads-http poll cache-reuse defrag-thold slot-prompt-similarity ctx-checkpoints
@@ -170,6 +170,9 @@ func respell(flags *pflag.FlagSet, args []string) (spelled []string, _ error) {
 			value = "on"
 		case i+1 == len(args):
 			return nil, fmt.Errorf("%s needs a value", given)
+		case flag.Name == "lora-scaled" && i+2 < len(args) && isNumber(args[i+2]): // as it was first spelled
+			value = args[i+1] + ":" + args[i+2]
+			i += 2
 		default:
 			i++
 			value = args[i]
@@ -198,8 +201,9 @@ func applyLlamaEnvironment(flags *pflag.FlagSet, environment map[string]string) 
 		name = cmp.Or(otherNames[name], name)
 		flag := flags.Lookup(name[2:])
 		on, _ := parseSwitch(value)
-		if on == "off" && (flag == nil || slices.Contains(alreadyOn, flag.Name)) && flags.Lookup("no-"+name[2:]) != nil {
-			flag, on = flags.Lookup("no-"+name[2:]), "on"
+		opposite := flags.Lookup(cmp.Or(otherNames["--no-"+name[2:]], "--no-"+name[2:])[2:])
+		if on == "off" && (flag == nil || slices.Contains(alreadyOn, flag.Name)) && opposite != nil {
+			flag, on = opposite, "on"
 		}
 		if flag != nil && flag.NoOptDefVal != "" && on != "" {
 			value = fmt.Sprint(on == "on")

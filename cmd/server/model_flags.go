@@ -40,6 +40,8 @@ func addModelFlags(f *pflag.FlagSet, m *config.Model) {
 	f.BoolVar(&m.OwnKernels, "own-kernels", m.OwnKernels, "use Verbatim's CPU kernels instead of the engine's, where the CPU has AVX2")
 	f.BoolVar(&m.Speculate, "speculate", m.Speculate, "draft tokens from the prompt and output, where that is faster")
 
+	addAddonFlags(f, m)
+
 	f.StringVar(&m.Engine, "engine", m.Engine, "which llama.cpp: bundled, added (by make engine), or `auto` for the added one if it starts")
 	f.Var((*layerCount)(&m.GPULayers), "gpu-layers", "`layers` to put on GPUs: a number, all, or auto for as many as fit")
 	f.Var((*shares)(&m.Split), "tensor-split", "each GPU's `shares` of the layers, such as 3,1 (default: by free memory)")

@@ -24,7 +24,7 @@ type preset struct {
 }
 
 // pathFlags are those whose values are paths.
-var pathFlags = []string{"model", "chat-template-file", "cache-dir", "backend-dir"}
+var pathFlags = []string{"model", "mmproj", "lora", "lora-scaled", "chat-template-file", "cache-dir", "backend-dir"}
 
 func readPreset(path string) (*preset, error) {
 	file, err := os.Open(path)
@@ -100,11 +100,17 @@ func (p *preset) apply(section *ini.Section, flags *pflag.FlagSet, isOverridden 
 		if on, err := key.Bool(); err == nil && flag.NoOptDefVal != "" { // such as yes and off
 			value = fmt.Sprint(on)
 		}
-		if value != "" && slices.Contains(pathFlags, flag.Name) {
-			value = p.resolve(value)
+		values := []string{value}
+		if value != "" && strings.HasPrefix(flag.Name, "lora") {
+			values = adapterItems(value)
 		}
-		if err := flags.Set(flag.Name, value); err != nil {
-			return fmt.Errorf("[%s]: %w", section.Name(), err)
+		for _, value := range values {
+			if value != "" && slices.Contains(pathFlags, flag.Name) {
+				value = p.resolve(value)
+			}
+			if err := flags.Set(flag.Name, value); err != nil {
+				return fmt.Errorf("[%s]: %w", section.Name(), err)
+			}
 		}
 	}
 	return nil

@@ -75,3 +75,14 @@ func TestWrongPresetsAreNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestAPresetGivesOneModelItsAddons(t *testing.T) {
+	s, folder, err := parseWithPreset(t, "-m a.gguf", "[b]\nmodel = b.gguf\nmmproj = eyes.gguf\nlora-scaled = tuned.gguf:2\n")
+	if err != nil {
+		t.Fatal(err)
+	}
+	got := strings.ReplaceAll(fmt.Sprintln(s.Models[0].Adapters, s.Models[1].Adapters, s.Models[1].Projector.Named), folder, "")
+	if want := "[] [{/tuned.gguf 2}] /eyes.gguf\n"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}

@@ -5,11 +5,13 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"math"
 	"slices"
 	"strings"
 
 	"verbatim/internal/chat/prompt"
 	"verbatim/internal/conversation"
+	"verbatim/internal/vision"
 	"verbatim/models"
 )
 
@@ -24,7 +26,7 @@ func (s *Service) Render(ctx context.Context, request *Request) (text string, _ 
 		if err != nil {
 			return err
 		}
-		text = built.Text()
+		text = request.Images.Replace(built.Text(), shownPicture)
 		return s.account.newHolding(ctx).add(len(text))
 	})
 	return text, err
@@ -37,14 +39,18 @@ func (s *Service) CountTokens(ctx context.Context, request *Request) (count int,
 	if err != nil {
 		return 0, err
 	}
+	pictures, err := s.readPictures(ctx, request.Images, math.MaxInt)
+	if err != nil {
+		return 0, err
+	}
 	err = s.account.prepareAside(ctx, func() (err error) {
-		count, err = s.countTokens(ctx, request, arranged)
+		count, err = s.countTokens(ctx, request, arranged, pictures)
 		return err
 	})
 	return count, err
 }
 
-func (s *Service) countTokens(ctx context.Context, request *Request, arranged prompt.Arranged) (int, error) {
+func (s *Service) countTokens(ctx context.Context, request *Request, arranged prompt.Arranged, pictures []*vision.Picture) (int, error) {
 	exactUpTo := max(1<<18, s.config.ContextSize)
 	if estimate, exceeds := s.config.Vocabulary.Exceeds(exactUpTo, textsOf(arranged, request.Unlisted)...); exceeds {
 		return estimate, nil
@@ -56,12 +62,12 @@ func (s *Service) countTokens(ctx context.Context, request *Request, arranged pr
 	if estimate, exceeds := s.config.Vocabulary.Exceeds(exactUpTo, built.Text()); exceeds {
 		return estimate, nil
 	}
-	tokens, err := promptTokens(built)
+	tokens, err := promptTokens(built, pictures)
 	return len(tokens), err
 }
 
-func promptTokens(built rendered) ([]Token, error) {
-	tokens, err := built.Tokens()
+func promptTokens(built rendered, pictures []*vision.Picture) ([]Token, error) {
+	tokens, err := built.Tokens(pictures...)
 	if err != nil {
 		return nil, Invalidf("messages", "%v", err)
 	}
@@ -117,7 +123,7 @@ func (s *Service) render(ctx context.Context, request *Request, arranged prompt.
 	if !s.config.HideSchema {
 		arranged.Messages = withSchema(arranged.Messages, request)
 	}
-	options := prompt.Options{Variables: variables, Structured: request.IsSet(), Done: ctx.Done(), Unlisted: request.Unlisted}
+	options := prompt.Options{Variables: variables, Structured: request.IsSet(), Done: ctx.Done(), Unlisted: request.Unlisted, Images: request.Images}
 	var err error
 	r.Prompt, err = d.Build(s.config.Vocabulary, arranged, options)
 	if err != nil {

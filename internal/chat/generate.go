@@ -10,6 +10,7 @@ import (
 
 	"verbatim/internal/chat/constraint"
 	"verbatim/internal/chat/prompt"
+	"verbatim/internal/vision"
 	"verbatim/models"
 	"verbatim/runtime"
 	"verbatim/tokenizer/vocab"
@@ -23,10 +24,12 @@ func (s *Service) Chat(ctx context.Context, request *Request) (*Reply, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.start(ctx, &request.Generation, func() (*job, error) { return s.chatJob(ctx, request, arranged) })
+	return s.start(ctx, &request.Generation, request.Images, func(pictures []*vision.Picture) (*job, error) {
+		return s.chatJob(ctx, request, arranged, pictures)
+	})
 }
 
-func (s *Service) chatJob(ctx context.Context, request *Request, arranged prompt.Arranged) (*job, error) {
+func (s *Service) chatJob(ctx context.Context, request *Request, arranged prompt.Arranged, pictures []*vision.Picture) (*job, error) {
 	if err := s.refuseEarly("messages", textsOf(arranged, request.Unlisted)...); err != nil {
 		return nil, err
 	}
@@ -38,11 +41,14 @@ func (s *Service) chatJob(ctx context.Context, request *Request, arranged prompt
 	if err := s.refuseEarly("messages", turn.Prompt); err != nil {
 		return nil, err
 	}
-	tokens, err := promptTokens(built)
+	tokens, err := promptTokens(built, pictures)
 	if err != nil {
 		return nil, err
 	}
 	if tokens, err = s.after(request.Preceding, tokens); err != nil {
+		return nil, err
+	}
+	if pictures, err = shownPictures(built, request.Images, pictures); err != nil {
 		return nil, err
 	}
 	syntax := format.Syntax(turn)
@@ -54,7 +60,7 @@ func (s *Service) chatJob(ctx context.Context, request *Request, arranged prompt
 		turn.Tools = nil
 	}
 	parser := func() toolparsers.Parser { return format.NewParser(turn) }
-	j := &job{field: "messages", prompts: [][]Token{tokens}, newParser: parser, rules: rules}
+	j := &job{field: "messages", prompts: [][]Token{tokens}, pictures: pictures, newParser: parser, rules: rules}
 	if built.budget >= 0 && syntax.ReasoningClose != "" {
 		j.budget = &thoughtBudget{
 			vocabulary: s.config.Vocabulary, newParser: parser,
@@ -84,7 +90,7 @@ func (s *Service) Complete(ctx context.Context, completion *Completion) (*Reply,
 	if count := len(completion.Prompts) * max(1, completion.Choices); count == 0 || count > MaxSequences {
 		return nil, Invalidf("prompt", "prompts times n is %d, and must be from 1 to %d", count, MaxSequences)
 	}
-	return s.start(ctx, &completion.Generation, func() (*job, error) { return s.completionJob(ctx, completion) })
+	return s.start(ctx, &completion.Generation, nil, func([]*vision.Picture) (*job, error) { return s.completionJob(ctx, completion) })
 }
 
 func (s *Service) completionJob(ctx context.Context, completion *Completion) (*job, error) {

@@ -44,6 +44,8 @@ const (
 // Request asks for replies to a conversation.
 type Request struct {
 	Messages []Message
+	// Images are those whose markers are in Messages. Only a service that Sees takes any.
+	Images *conversation.Images
 	// InPieces, Prefill and PrefillIfOpen say how Messages are meant; see prompt.Source.
 	InPieces, Prefill, PrefillIfOpen bool
 

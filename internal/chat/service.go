@@ -9,6 +9,7 @@ import (
 
 	"verbatim/internal/chat/constraint"
 	"verbatim/internal/chat/prompt"
+	"verbatim/internal/vision"
 	"verbatim/models"
 	"verbatim/runtime"
 	"verbatim/tokenizer/vocab"
@@ -24,6 +25,7 @@ type Config struct {
 	Slots       int // only for listings
 	Vocabulary  *vocab.Vocabulary
 	Scheduler   *runtime.Scheduler
+	Pictures    *vision.Reader // nil for a model that does not see
 
 	Architecture string
 	// Template is the source of the chat template. ToolTemplate, if set, replaces it for requests with tools.

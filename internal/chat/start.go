@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"verbatim/internal/chat/constraint"
+	"verbatim/internal/conversation"
+	"verbatim/internal/vision"
 	"verbatim/runtime"
 	"verbatim/toolparsers"
 )
@@ -19,19 +21,24 @@ const banned = -1e6
 type job struct {
 	field     string // where the prompts came from, for errors
 	prompts   [][]Token
+	pictures  []*vision.Picture // of a chat's one prompt
 	newParser func() toolparsers.Parser
 	rules     *constraint.Constraint
 	budget    *thoughtBudget // copied for each sequence; nil for none
 	echo      []Input        // the prompts as the client gave them, if they are to be repeated
 }
 
-// start takes a place in the queue, and only then has prepare do what is costly.
-func (s *Service) start(ctx context.Context, g *Generation, prepare func() (*job, error)) (*Reply, error) {
+// start takes a place in the queue, and only then reads the images and has prepare do what is costly.
+func (s *Service) start(ctx context.Context, g *Generation, images *conversation.Images, prepare func([]*vision.Picture) (*job, error)) (*Reply, error) {
 	reply := &Reply{service: s, ctx: ctx, report: ReportIn(ctx)}
 	var err error
 	reply.stream, err = s.config.Scheduler.SubmitAfter(func() (requests []runtime.Request, err error) {
+		pictures, err := s.readPictures(ctx, images, s.config.ContextSize)
+		if err != nil {
+			return nil, err
+		}
 		err = s.account.prepare(ctx, func() error {
-			j, err := prepare()
+			j, err := prepare(pictures)
 			if err == nil {
 				requests, err = s.sequences(reply, g, j)
 			}
@@ -52,6 +59,7 @@ func (s *Service) sequences(reply *Reply, g *Generation, j *job) ([]runtime.Requ
 		return nil, err
 	}
 	base.ScorePrompt = j.echo != nil && g.Logprobs
+	base.Pictures = j.pictures
 	stops := g.Stop
 	if len(stops) == 0 {
 		stops = s.config.Stop
@@ -63,6 +71,9 @@ func (s *Service) sequences(reply *Reply, g *Generation, j *job) ([]runtime.Requ
 		}
 		if len(prompt) >= s.config.ContextSize {
 			return nil, tooLong(j.field, len(prompt), s.config.ContextSize)
+		}
+		if vision.IsTile(prompt[len(prompt)-1]) {
+			return nil, Invalidf(j.field, "the prompt ends with a picture, and needs text after it")
 		}
 		base.Prompt = prompt
 		base.Boundaries = s.boundaries(prompt)
@@ -88,7 +99,7 @@ func (s *Service) sequences(reply *Reply, g *Generation, j *job) ([]runtime.Requ
 		}
 	}
 	if g.KeepTokens {
-		reply.tokens = slices.Clone(j.prompts[0])
+		reply.tokens = slices.DeleteFunc(slices.Clone(j.prompts[0]), vision.IsTile)
 	}
 	return requests, nil
 }
@@ -148,10 +159,12 @@ func (s *Service) sampling(asked *Sampling) (runtime.Sampling, error) {
 	return settings, nil
 }
 
-// boundaries returns where each run of control tokens begins, which is where templates start and end messages.
+// boundaries returns where each run of control tokens begins, which is where templates start and end messages, and
+// where each tile of a picture ends.
 func (s *Service) boundaries(prompt []Token) (boundaries []int) {
+	isControl := func(token Token) bool { return !vision.IsTile(token) && s.config.Vocabulary.IsControl(token) }
 	for i := 1; i < len(prompt); i++ {
-		if s.config.Vocabulary.IsControl(prompt[i]) && !s.config.Vocabulary.IsControl(prompt[i-1]) {
+		if isControl(prompt[i]) && !isControl(prompt[i-1]) || vision.IsTile(prompt[i-1]) && !vision.IsTile(prompt[i]) {
 			boundaries = append(boundaries, i)
 		}
 	}

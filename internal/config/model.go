@@ -39,6 +39,9 @@ type Model struct {
 	Path string
 	Hub  string // a Hugging Face reference, which gives the Path
 
+	Projector Projector
+	Adapters  []Adapter
+
 	ContextSize, Parallel, Threads, BatchSize, MaxQueue int
 	PassSize                                            int // zero for BatchSize
 	KeyType, ValueType                                  string
@@ -118,6 +121,8 @@ func (m *Model) Check() error {
 		within("threads", m.Threads, -1, 512),
 		within("batch-size", m.BatchSize, 1, 1<<16),
 		within("ubatch-size", m.PassSize, 0, 1<<16),
+		within("image-max-tokens", m.Projector.MaxTokens, -1, 1<<16),
+		within("image-min-tokens", m.Projector.MinTokens, -1, cmp.Or(max(0, m.Projector.MaxTokens), 1<<16)),
 		within("n-cpu-moe", m.CPUExpertLayers, Automatic, most),
 		among("engine", m.Engine, AnyEngine, BundledEngine, AddedEngine),
 		within("main-gpu", m.MainGPU, Automatic, most),

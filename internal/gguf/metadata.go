@@ -175,3 +175,9 @@ func (r *reader) value(key string) Value {
 	}
 	return v
 }
+
+// Sees reports whether the file is a projector for pictures. Some only hear.
+func (m Metadata) Sees() bool {
+	_, found := m.Int("clip.vision.block_count")
+	return found && m.Text("general.architecture") == "clip"
+}

@@ -30,6 +30,7 @@ type Loaded struct {
 	BackEnd     string
 	ContextSize int
 	ToolFormat  string // empty if the model does not generate
+	Sees        bool   // it reads pictures
 	Usage       Usage
 }
 
@@ -43,7 +44,7 @@ type Model struct {
 	Modified time.Time
 
 	Status Status
-	// Loaded is of its latest worker. Before the first it has only the ContextSize that is to be expected.
+	// Loaded is of its latest worker. Before the first it has only the ContextSize and Sees that are to be expected.
 	Loaded
 	Expires time.Time // when it is unloaded unless it is used; zero for never
 }

@@ -16,10 +16,11 @@ type file struct {
 	arch    string
 	fields  []gguf.Field
 	tensors []gguf.Tensor
+	weights map[string][]float32 // of the tensors that floats has added
 }
 
 func newFile(arch, name string) *file {
-	f := &file{arch: arch}
+	f := &file{arch: arch, weights: map[string][]float32{}}
 	f.set("general.architecture", arch)
 	f.set("general.name", name)
 	return f
@@ -46,6 +47,7 @@ func (f *file) floats(name string, shape ...int) []float32 {
 	weights := make([]float32, tensor.Size()/4)
 	tensor.Data = func() ([]byte, error) { return binary.Append(nil, binary.LittleEndian, weights) }
 	f.tensors = append(f.tensors, tensor)
+	f.weights[name] = weights
 	return weights
 }
 

@@ -17,7 +17,8 @@ const (
 
 // WriteRandom writes a tiny model with random weights, whose logits depend on all of its context. arch is "llama",
 // "gemma3" (a sliding window of 32 in five layers of six), "mamba" (recurrent), "lfm2" (hybrid), "qwen3moe" (a
-// mixture), "deepseek2" (latent attention), or one of Recent. Its tokens are the bytes and ChatML's control tokens; greedy sampling never picks the latter.
+// mixture), "deepseek2" (latent attention), "qwen2vl" (M-RoPE), or one of Recent. Its tokens are the bytes and
+// ChatML's control tokens; greedy sampling never picks the latter.
 func WriteRandom(path, arch string, seed uint64) error {
 	m, err := newRandom(arch, seed)
 	if err != nil {
@@ -48,6 +49,8 @@ func newRandom(arch string, seed uint64) (randomModel, error) {
 	switch arch {
 	case "llama":
 		addLayer = addLlamaLayer
+	case "qwen2vl":
+		addLayer = m.addQwen2VLLayer
 	case "gemma3":
 		s.layers, addLayer = 6, addGemmaLayer
 		f.param("attention.sliding_window", 32)
@@ -103,6 +106,15 @@ func (m randomModel) matrix(name string, rows, cols int, gain float64) {
 func addLlamaLayer(b block) {
 	b.addAttention(contextGain)
 	b.addFeedForward()
+}
+
+func (m randomModel) addQwen2VLLayer(b block) {
+	addLlamaLayer(b)
+	b.file.param("rope.dimension_sections", []int32{2, 7, 7, 0})
+	b.file.param("rope.freq_base", 100.0) // so that a few rows or columns turn the keys far enough to matter
+	b.file.floats(b.name("attn_q.bias"), b.heads*b.head)
+	b.file.floats(b.name("attn_k.bias"), b.kvHeads*b.head)
+	b.file.floats(b.name("attn_v.bias"), b.kvHeads*b.head)
 }
 
 func addGemmaLayer(b block) {

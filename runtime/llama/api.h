@@ -19,8 +19,10 @@ extern "C" {
 struct llama_model;
 struct llama_context;
 struct llama_vocab;
+struct llama_adapter_lora;
 struct llama_memory_i;
 struct ggml_threadpool;
+struct ggml_backend;
 struct ggml_backend_reg;
 struct ggml_backend_device;
 struct ggml_backend_buffer_type;
@@ -123,6 +125,8 @@ void ggml_backend_dev_memory(struct ggml_backend_device *, size_t *, size_t *);
 struct ggml_backend_buffer_type *ggml_backend_dev_buffer_type(struct ggml_backend_device *);
 struct ggml_backend_device *ggml_backend_buft_get_device(struct ggml_backend_buffer_type *);
 bool ggml_backend_buft_is_host(struct ggml_backend_buffer_type *);
+struct ggml_backend *ggml_backend_init_by_type(enum ggml_backend_dev_type, const char *);
+void ggml_backend_free(struct ggml_backend *);
 void ggml_backend_register(struct ggml_backend_reg *);
 void ggml_backend_unload(struct ggml_backend_reg *);
 struct ggml_backend_reg *ggml_backend_reg_by_name(const char *);
@@ -140,12 +144,15 @@ struct llama_model *llama_model_load_from_file(const char *, struct llama_model_
 void llama_model_free(struct llama_model *);
 const struct llama_vocab *llama_model_get_vocab(const struct llama_model *);
 int32_t llama_model_n_embd(const struct llama_model *);
+int32_t llama_model_n_embd_inp(const struct llama_model *);
 int32_t llama_model_n_layer(const struct llama_model *);
 int32_t llama_model_n_swa(const struct llama_model *);
 bool llama_model_has_encoder(const struct llama_model *);
 bool llama_model_is_recurrent(const struct llama_model *);
 bool llama_model_is_hybrid(const struct llama_model *);
 bool llama_model_is_diffusion(const struct llama_model *);
+struct llama_adapter_lora *llama_adapter_lora_init(struct llama_model *, const char *);
+void llama_adapter_lora_free(struct llama_adapter_lora *);
 
 enum llama_vocab_type llama_vocab_type(const struct llama_vocab *);
 int32_t llama_vocab_n_tokens(const struct llama_vocab *);
@@ -168,6 +175,8 @@ struct llama_context *llama_init_from_model(struct llama_model *, struct llama_c
 void llama_free(struct llama_context *);
 void llama_attach_threadpool(struct llama_context *, struct ggml_threadpool *, struct ggml_threadpool *);
 void llama_set_n_threads(struct llama_context *, int32_t, int32_t);
+void llama_set_causal_attn(struct llama_context *, bool);
+int32_t llama_set_adapter_lora(struct llama_context *, struct llama_adapter_lora *, float);
 enum llama_pooling_type llama_pooling_type(const struct llama_context *);
 int32_t llama_decode(struct llama_context *, struct llama_batch);
 void llama_synchronize(struct llama_context *);

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"verbatim/internal/testmodel"
+	"verbatim/internal/vision"
 	"verbatim/runtime"
 )
 
@@ -19,6 +20,10 @@ type harness struct {
 	scheduler *runtime.Scheduler
 	stop      func()
 	random    *rand.Rand
+	// With a projector's file, each turn of some length begins with a new picture.
+	projector string
+	reader    *vision.Reader
+	encodings map[vision.Key]vision.Encoding
 }
 
 func (h *harness) newContext(cells, slots int) *Context {
@@ -32,6 +37,7 @@ func (h *harness) newContext(cells, slots int) *Context {
 
 func (h *harness) start(cells int, cache runtime.CacheConfig) {
 	context := h.newContext(cells, 3)
+	closeReader := h.openReader(context)
 	var err error
 	h.scheduler, err = runtime.NewScheduler(context, runtime.Config{MaxQueue: 16, Speculate: true, Cache: cache})
 	if err != nil {
@@ -39,6 +45,7 @@ func (h *harness) start(cells int, cache runtime.CacheConfig) {
 	}
 	h.stop = func() {
 		h.scheduler.Close()
+		closeReader()
 		context.Close()
 	}
 }
@@ -46,11 +53,17 @@ func (h *harness) start(cells int, cache runtime.CacheConfig) {
 // turn returns a request for the conversation with one more message.
 func (h *harness) turn(before runtime.Request, length int) runtime.Request {
 	prompt := slices.Clone(before.Prompt)
-	for range length {
+	pictures := slices.Clone(before.Pictures)
+	if h.reader != nil && length >= longestPicture {
+		picture := h.newPicture()
+		pictures = append(pictures, picture)
+		prompt = append(prompt, picture.Tokens...)
+	}
+	for len(prompt) < len(before.Prompt)+length {
 		prompt = append(prompt, runtime.Token(h.random.IntN(6))) // few kinds, so that there are n-grams to guess from
 	}
 	boundaries := append(slices.Clone(before.Boundaries), len(prompt)-2)
-	return runtime.Request{Prompt: prompt, Boundaries: boundaries, MaxTokens: 24, Score: true, Alternatives: 3}
+	return runtime.Request{Prompt: prompt, Pictures: pictures, Boundaries: boundaries, MaxTokens: 24, Score: true, Alternatives: 3}
 }
 
 // run submits requests at once, and returns each one's reply and cached tokens.
@@ -72,12 +85,12 @@ func (h *harness) run(requests ...runtime.Request) (replies [][]runtime.Token, c
 		}
 	}
 	for i, request := range requests {
-		replies, cached = append(replies, h.verify(request.Prompt, outputs[i])), append(cached, outputs[i][0].Cached)
+		replies, cached = append(replies, h.verify(request, outputs[i])), append(cached, outputs[i][0].Cached)
 	}
 	return replies, cached
 }
 
-func (h *harness) verify(prompt []runtime.Token, outputs []runtime.Output) (reply []runtime.Token) {
+func (h *harness) verify(request runtime.Request, outputs []runtime.Output) (reply []runtime.Token) {
 	h.t.Helper()
 	context := h.newContext(1024, 1)
 	defer context.Close()
@@ -88,8 +101,14 @@ func (h *harness) verify(prompt []runtime.Token, outputs []runtime.Output) (repl
 		}
 		position++
 	}
-	for _, token := range prompt {
-		feed(token)
+	tiles := h.tilesOf(request.Pictures)
+	for i, token := range request.Prompt {
+		if !vision.IsTile(token) {
+			feed(token)
+		} else if !vision.IsInside(request.Prompt, i) {
+			position += h.feedTile(context, tiles[0], position)
+			tiles = tiles[1:]
+		}
 	}
 	for _, output := range outputs {
 		if output.Err != nil {

@@ -48,6 +48,19 @@ template <typename Context> auto breakdown(Context *context, Preferred) -> declt
 }
 template <typename Context> Breakdown breakdown(Context *context, Otherwise) { return llama_get_memory_breakdown(context); }
 
+template <typename Context>
+auto set_adapters(Context *context, llama_adapter_lora **adapters, float *scales, size_t count, Preferred)
+    -> decltype(llama_set_adapters_lora(context, adapters, count, scales)) {
+    return llama_set_adapters_lora(context, adapters, count, scales);
+}
+template <typename Context> int32_t set_adapters(Context *context, llama_adapter_lora **adapters, float *scales, size_t count, Otherwise) {
+    int32_t status = 0;
+    for (size_t i = 0; i < count && status == 0; i++) {
+        status = llama_set_adapter_lora(context, adapters[i], scales[i]);
+    }
+    return status;
+}
+
 // Names a constant whose type older headers lack.
 struct ProcessByDecoding {
     template <typename Type> operator Type() const { return Type::LLAMA_PROCESS_TYPE_DECODE; }
@@ -67,7 +80,7 @@ template <typename Context> auto decode(Context *context, const compat_batch &gi
         if (index < 0) {
             return invalid_batch;
         }
-        llama_batch_ext_set_pos(batch, index, &input.position);
+        llama_batch_ext_set_pos(batch, index, input.place);
         llama_batch_ext_set_output_logits(batch, index, input.logits);
     }
     return llama_process(context, ProcessByDecoding(), batch);
@@ -75,17 +88,19 @@ template <typename Context> auto decode(Context *context, const compat_batch &gi
 
 template <typename Context> int32_t decode(Context *context, const compat_batch &given, Otherwise) {
     const int32_t count = given.count;
-    std::vector<int32_t> tokens(count), positions(count), slots(count), slot_counts(count, 1);
+    std::vector<int32_t> tokens(count), places(4 * count), slots(count), slot_counts(count, 1);
     std::vector<int32_t *> slot_lists(count);
     std::vector<int8_t> logits(count);
     for (int32_t i = 0; i < count; i++) {
         tokens[i] = given.inputs[i].token;
-        positions[i] = given.inputs[i].position;
+        for (int32_t dimension = 0; dimension < 4; dimension++) {
+            places[dimension * count + i] = given.inputs[i].place[dimension];
+        }
         slots[i] = given.inputs[i].slot;
         slot_lists[i] = &slots[i];
         logits[i] = given.inputs[i].logits;
     }
-    return llama_decode(context, {count, given.rows ? nullptr : tokens.data(), given.rows, positions.data(), slot_counts.data(),
+    return llama_decode(context, {count, given.rows ? nullptr : tokens.data(), given.rows, places.data(), slot_counts.data(),
                                   slot_lists.data(), logits.data()});
 }
 
@@ -119,6 +134,10 @@ void compat_footprints(const llama_context *context, compat_footprint *host, com
         footprint->cache += bytes.context;
         footprint->compute += bytes.compute;
     }
+}
+
+int32_t compat_set_adapters(llama_context *context, llama_adapter_lora **adapters, float *scales, size_t count) {
+    return set_adapters(context, adapters, scales, count, Preferred());
 }
 
 int32_t compat_decode(llama_context *context, const compat_batch &batch) { return decode(context, batch, Preferred()); }

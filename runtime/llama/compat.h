@@ -9,7 +9,8 @@ extern "C" {
 #endif
 
 struct compat_input {
-    int32_t token, position, slot;
+    int32_t token, slot;
+    int32_t place[4]; // the first is the position; only rows under M-RoPE use the others
     bool logits;
 };
 
@@ -19,6 +20,7 @@ struct compat_batch {
     int32_t count;
     float *rows;
     int32_t width;
+    bool together; // the inputs attend to each other in both directions
 };
 
 // The bytes of a model and its context in one kind of memory.
@@ -36,10 +38,13 @@ uint32_t compat_snapshots(const struct llama_context *context);
 int32_t compat_embedding_width(const struct llama_model *model);
 // Adds what is allocated, or on a dry run would be, to the footprint of the host or to that of all GPUs.
 void compat_footprints(const struct llama_context *context, struct compat_footprint *host, struct compat_footprint *gpus);
+// Puts a saved state, or a part of one, into a slot. Returns how many bytes it has read.
+size_t compat_restore(struct llama_context *context, const uint8_t *state, size_t size, int32_t slot, uint32_t part);
 
 #ifdef __cplusplus
 }
 
-// Returns the engine's status. It may throw.
+// These return the engine's status. They may throw.
+int32_t compat_set_adapters(llama_context *context, llama_adapter_lora **adapters, float *scales, size_t count);
 int32_t compat_decode(llama_context *context, const compat_batch &batch);
 #endif

@@ -10,6 +10,7 @@ import (
 	"unsafe"
 
 	"verbatim/internal/flash"
+	"verbatim/internal/vision"
 	"verbatim/runtime"
 )
 
@@ -140,7 +141,7 @@ func (c *Context) warmUp() (runtime.Rewind, error) {
 	defer c.Truncate(0, 0)
 	emptyPart := c.stateSize(0, partial)
 	for position := range warmUpTokens {
-		if err := c.decode([]runtime.Input{{Position: position, Logits: true}}, nil); err != nil {
+		if err := c.decode([]runtime.Input{{Position: position, Logits: true}}, vision.Rows{}); err != nil {
 			return 0, err
 		}
 	}
@@ -164,7 +165,15 @@ func (c *Context) Shape() runtime.Shape { return c.shape }
 func (c *Context) IsEnd(token runtime.Token) bool { return c.model.vocabulary.IsEnd(token) }
 
 // Decode appends each input to its slot's sequence.
-func (c *Context) Decode(batch []runtime.Input) error { return c.decode(batch, nil) }
+func (c *Context) Decode(batch []runtime.Input) error { return c.decode(batch, vision.Rows{}) }
+
+// DecodeRows is Decode for the embeddings of a picture, which only the server can make.
+func (c *Context) DecodeRows(batch []runtime.Input, rows vision.Rows) error {
+	if len(rows.Values) != len(batch)*c.model.inputWidth() || rows.Together && len(batch) > c.shape.PassSize {
+		return fmt.Errorf("%d rows of a picture do not suit the model or its batch size", len(batch))
+	}
+	return c.decode(batch, rows)
+}
 
 // Logits returns the engine's own buffer for an input of the last batch that asked for them.
 func (c *Context) Logits(index int) []float32 {

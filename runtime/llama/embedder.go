@@ -9,6 +9,7 @@ import (
 	"slices"
 	"unsafe"
 
+	"verbatim/internal/vision"
 	"verbatim/runtime"
 )
 
@@ -103,7 +104,7 @@ func (e *Embedder) Embed(inputs [][]runtime.Token) ([][]float32, error) {
 	}
 	rows, err := e.types.rows(inputs[:count])
 	if err == nil {
-		err = e.decode(batch, rows)
+		err = e.decode(batch, vision.Rows{Values: rows})
 	}
 	if err != nil {
 		return nil, err

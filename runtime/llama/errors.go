@@ -19,7 +19,7 @@ var (
 // The engine has no error codes, so these match its words.
 var (
 	tooNew = regexp.MustCompile(
-		`unknown (model architecture|pre-tokenizer|tokenizer)|unsupported model architecture|missing tensor|invalid ggml type|wrong number of tensors`)
+		`unknown (model architecture|pre-tokenizer|tokenizer|projector type)|unsupported model architecture|missing tensor|invalid ggml type|wrong number of tensors`)
 	unknownArchitecture = regexp.MustCompile(`(unknown|unsupported) model architecture`)
 	needsFlash          = regexp.MustCompile(`requires Flash Attention`)
 	outOfMemory         = regexp.MustCompile(`(failed|unable) to alloc|out of memory|bad_alloc`)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	"verbatim/internal/vision"
 	"verbatim/runtime"
 	"verbatim/runtime/llama/internal/kernels"
 )
@@ -61,6 +62,15 @@ func (m *Model) Compensates(bytesByType map[string]int64) bool {
 		balance += bytes
 	}
 	return m.UsesKernels() && balance > 0
+}
+
+// newReport returns the user data of our kernels' callback, in C memory.
+func (m *Model) newReport(owner *cArrays) *kernels.Report {
+	report := &newArray[kernels.Report](owner, 1)[0]
+	if m.standIn {
+		report.StandIn()
+	}
+	return report
 }
 
 // cacheFormat is what decides, beside the model, which kernels a context needs.
@@ -124,6 +134,6 @@ func (m *Model) runTrial(options ContextOptions, embeddings bool) (report kernel
 		batch[i] = runtime.Input{Token: runtime.Token(token), Position: i, Logits: embeddings || i == tokens-1}
 	}
 	trial.report.StartComparing()
-	err = trial.decode(batch, nil)
+	err = trial.decode(batch, vision.Rows{})
 	return *trial.report, err == nil
 }

@@ -36,6 +36,9 @@ type ModelOptions struct {
 	// reorder weights for its own; ours then leave those to it.
 	Kernels, Rearrange bool
 
+	// Adapters change the weights of all contexts. A dry run leaves them out.
+	Adapters []Adapter
+
 	// GPUs share the last GPULayers layers in the proportions of Split, which has an entry for each.
 	GPUs      []Device
 	GPULayers int
@@ -60,6 +63,7 @@ type Model struct {
 	path             string
 	options          ModelOptions
 	vocabulary       *vocab.Vocabulary
+	adapters         adapters
 	guessedTokenizer bool
 	threadLimit      atomic.Int32
 	arrays           cArrays // the engine keeps its parameters' pointers
@@ -93,6 +97,9 @@ func Load(path string, options ModelOptions) (*Model, error) {
 	}
 	var err error
 	m.vocabulary, err = m.readVocabulary(options.ControlTokens)
+	if err == nil {
+		err = m.loadAdapters()
+	}
 	if err != nil {
 		m.Close()
 		return nil, err
@@ -152,6 +159,9 @@ func (m *Model) overrides() []Override {
 	return all
 }
 
+// inputWidth is the length of the embeddings that the model reads.
+func (m *Model) inputWidth() int { return int(C.llama_model_n_embd_inp(m.handle)) }
+
 func (m *Model) onGPU() bool { return len(m.options.GPUs) > 0 }
 
 // hasLayersOnCPU reports whether the CPU computes whole layers, attention included.
@@ -179,6 +189,7 @@ func (m *Model) TokenizerDoubt() string {
 
 // Close frees the model. Its contexts must be closed first.
 func (m *Model) Close() {
+	m.adapters.free()
 	C.llama_model_free(m.handle)
 	m.arrays.free()
 	releaseKernels()

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"unsafe"
 
+	"verbatim/internal/vision"
 	"verbatim/runtime"
 	"verbatim/runtime/llama/internal/kernels"
 )
@@ -57,13 +58,10 @@ func (m *Model) contextParams(options ContextOptions) (C.struct_llama_context_pa
 
 func (m *Model) newSession(params C.struct_llama_context_params) (session, error) {
 	s := session{model: m, batch: make([]C.struct_compat_input, params.n_batch), slots: int(params.n_seq_max)}
-	s.report = &newArray[kernels.Report](&s.arrays, 1)[0]
+	s.report = m.newReport(&s.arrays)
 	if m.UsesKernels() {
 		*(*unsafe.Pointer)(unsafe.Pointer(&params.cb_eval)) = m.kernels.Callback
 		params.cb_eval_user_data = unsafe.Pointer(s.report)
-	}
-	if m.standIn {
-		s.report.StandIn()
 	}
 	if m.UsesKernels() && m.hasLayersOnCPU() {
 		// Newer engines would give attention a list of cells, where our kernel reads the mask.
@@ -74,6 +72,10 @@ func (m *Model) newSession(params C.struct_llama_context_params) (session, error
 	if s.handle == nil {
 		s.arrays.free()
 		return s, failure(fmt.Sprintf("the engine cannot make a context of %d tokens", params.n_ctx))
+	}
+	if err := m.adapters.apply(s.handle); err != nil {
+		s.Close()
+		return s, err
 	}
 	s.flash = params.flash_attn_type != C.LLAMA_FLASH_ATTN_TYPE_DISABLED && !takeLog().droppedFlash
 	s.threads = threadpools{full: int(params.n_threads), spin: !m.onGPU() || m.alternates(), bySize: map[int]*C.struct_ggml_threadpool{}}
@@ -115,23 +117,29 @@ func (s *session) Footprint() (host, gpus Footprint) {
 	return convert(onHost), convert(onGPUs)
 }
 
-// decode checks what the engine would only assert. Rows, unless nil, replace the embeddings of the inputs' tokens.
-func (s *session) decode(inputs []runtime.Input, rows []float32) error {
+// decode checks what the engine would only assert. Rows that have values replace the embeddings of the inputs' tokens,
+// and if they have places, their positions too.
+func (s *session) decode(inputs []runtime.Input, rows vision.Rows) error {
 	if len(inputs) == 0 || len(inputs) > len(s.batch) {
 		return fmt.Errorf("a batch of %d tokens does not suit a batch size of %d", len(inputs), len(s.batch))
 	}
 	for i, input := range inputs {
-		if !s.model.vocabulary.Has(input.Token) || input.Slot < 0 || input.Slot >= s.slots {
+		if rows.Values == nil && !s.model.vocabulary.Has(input.Token) || input.Slot < 0 || input.Slot >= s.slots {
 			return fmt.Errorf("token %d or slot %d is out of range", input.Token, input.Slot)
 		}
-		s.batch[i] = C.struct_compat_input{
-			token: C.int32_t(input.Token), position: C.int32_t(input.Position), slot: C.int32_t(input.Slot), logits: C.bool(input.Logits),
+		s.batch[i] = C.struct_compat_input{token: C.int32_t(input.Token), slot: C.int32_t(input.Slot), logits: C.bool(input.Logits)}
+		place := vision.Place{int32(input.Position)}
+		if rows.Places != nil {
+			place = rows.Places[i]
+		}
+		for dimension, number := range place {
+			s.batch[i].place[dimension] = C.int32_t(number)
 		}
 	}
 	s.threads.use(s.handle, int(s.model.threadLimit.Load()))
 	batch := C.struct_compat_batch{
 		inputs: &s.batch[0], count: C.int32_t(len(inputs)),
-		rows: (*C.float)(unsafe.SliceData(rows)), width: C.int32_t(len(rows) / len(inputs)),
+		rows: (*C.float)(unsafe.SliceData(rows.Values)), width: C.int32_t(len(rows.Values) / len(inputs)), together: C.bool(rows.Together),
 	}
 	switch status := C.shim_decode(s.handle, batch); status {
 	case 0:

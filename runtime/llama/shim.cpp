@@ -57,6 +57,8 @@ void shim_init(void) {
     llama_backend_init();
 }
 
+void *shim_log_callback(void) { return reinterpret_cast<void *>(log_text); }
+
 void shim_load_backends(const char *folder) {
     guarded(false, [&] {
         // Back ends bring a copy of ggml's base library, which has a log of its own.
@@ -111,6 +113,10 @@ llama_context *shim_new_context(llama_model *model, llama_context_params params)
     return guarded<llama_context *>(nullptr, [&] { return llama_init_from_model(model, params); });
 }
 
+llama_adapter_lora *shim_load_adapter(llama_model *model, const char *path) {
+    return guarded<llama_adapter_lora *>(nullptr, [&] { return llama_adapter_lora_init(model, path); });
+}
+
 ggml_threadpool *shim_new_threadpool(int32_t threads, uint32_t poll) {
     auto create = cpu_function<ggml_threadpool *(ggml_threadpool_params *)>("ggml_threadpool_new");
     ggml_threadpool_params params = ggml_threadpool_params_default(threads);
@@ -119,6 +125,17 @@ ggml_threadpool *shim_new_threadpool(int32_t threads, uint32_t poll) {
 }
 
 void shim_free_threadpool(ggml_threadpool *pool) { cpu_function<void(ggml_threadpool *)>("ggml_threadpool_free")(pool); }
+
+// A loaded back end offers no call for this, but pauses the pool that it is told to leave.
+void shim_pause_threadpool(ggml_threadpool *pool) {
+    const auto attach = cpu_function<void(ggml_backend *, ggml_threadpool *)>("ggml_backend_cpu_set_threadpool");
+    ggml_backend *backend = attach ? ggml_backend_init_by_type(GGML_BACKEND_DEVICE_TYPE_CPU, nullptr) : nullptr;
+    if (backend) {
+        attach(backend, pool);
+        attach(backend, nullptr);
+        ggml_backend_free(backend);
+    }
+}
 
 bool shim_to_floats(uint32_t type, const void *weights, float *floats, int64_t count) {
     if (type == GGML_TYPE_F32) {
@@ -132,12 +149,23 @@ bool shim_to_floats(uint32_t type, const void *weights, float *floats, int64_t c
     return convert != nullptr;
 }
 
+int32_t shim_set_adapters(llama_context *context, llama_adapter_lora **adapters, float *scales, size_t count) {
+    return guarded<int32_t>(SHIM_FAILED, [&] { return compat_set_adapters(context, adapters, scales, count); });
+}
+
 int32_t shim_decode(llama_context *context, compat_batch batch) {
-    return guarded<int32_t>(SHIM_FAILED, [&] {
-        int32_t status = compat_decode(context, batch);
+    if (batch.together) {
+        llama_set_causal_attn(context, false);
+    }
+    const int32_t status = guarded<int32_t>(SHIM_FAILED, [&] {
+        const int32_t status = compat_decode(context, batch);
         llama_synchronize(context); // a GPU returns early, and steps are timed
         return status;
     });
+    if (batch.together) {
+        llama_set_causal_attn(context, true);
+    }
+    return status;
 }
 
 int32_t shim_piece(const llama_vocab *vocab, int32_t token, char *piece, int32_t capacity) {

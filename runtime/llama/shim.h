@@ -10,6 +10,8 @@ extern "C" {
 
 // Starts the engine and sends its log to verbatimLog.
 void shim_init(void);
+// Returns the callback that does so.
+void *shim_log_callback(void);
 // Loads the back ends in a folder.
 void shim_load_backends(const char *folder);
 // Returns the CPU back end's features, ended by a null name, or null.
@@ -23,8 +25,11 @@ bool shim_cuda_is_integrated(int ordinal);
 // These return null on failure.
 struct llama_model *shim_load_model(const char *path, struct llama_model_params params);
 struct llama_context *shim_new_context(struct llama_model *model, struct llama_context_params params);
+struct llama_adapter_lora *shim_load_adapter(struct llama_model *model, const char *path);
 struct ggml_threadpool *shim_new_threadpool(int32_t threads, uint32_t poll);
 void shim_free_threadpool(struct ggml_threadpool *pool);
+// Has the threads of a pool sleep until its next graph.
+void shim_pause_threadpool(struct ggml_threadpool *pool);
 
 // Converts weights of one of ggml's types, and reports whether the engine has a way to.
 bool shim_to_floats(uint32_t type, const void *weights, float *floats, int64_t count);
@@ -32,6 +37,7 @@ bool shim_to_floats(uint32_t type, const void *weights, float *floats, int64_t c
 #define SHIM_FAILED INT32_MIN
 
 // These return what the engine's function does, or SHIM_FAILED.
+int32_t shim_set_adapters(struct llama_context *context, struct llama_adapter_lora **adapters, float *scales, size_t count);
 int32_t shim_decode(struct llama_context *context, struct compat_batch batch);
 int32_t shim_piece(const struct llama_vocab *vocab, int32_t token, char *piece, int32_t capacity);
 // Runs on a stack that is sized to the text, since the engine's regular expressions recurse over it.

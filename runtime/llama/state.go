@@ -89,7 +89,7 @@ func (c *Context) state(slot int, part C.uint32_t) ([]byte, error) {
 
 func (c *Context) setState(slot int, state []byte, part C.uint32_t) error {
 	size := C.size_t(len(state))
-	if size == 0 || C.llama_state_seq_set_data_ext(c.handle, (*C.uint8_t)(&state[0]), size, C.int32_t(slot), part) != size {
+	if size == 0 || C.compat_restore(c.handle, (*C.uint8_t)(&state[0]), size, C.int32_t(slot), part) != size {
 		return failure("a sequence cannot be restored")
 	}
 	return nil

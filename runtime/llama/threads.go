@@ -40,6 +40,13 @@ func (t *threadpools) use(context *C.struct_llama_context, limit int) {
 	C.llama_set_n_threads(context, C.int32_t(threads), C.int32_t(threads))
 }
 
+// pause frees the cores at once, where the threads would spin for a while.
+func (t *threadpools) pause() {
+	if pool := t.bySize[t.current]; pool != nil {
+		C.shim_pause_threadpool(pool)
+	}
+}
+
 func (t *threadpools) free() {
 	for _, pool := range t.bySize {
 		if pool != nil {

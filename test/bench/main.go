@@ -25,6 +25,7 @@ import (
 type options struct {
 	server, bare, peers, work, out string
 	realModel, urlModel            string
+	visionModel, llamaProgram      string
 	shape, engineModel             string
 	engines                        []string
 	urls, only                     []string
@@ -63,6 +64,8 @@ func parseFlags() options {
 	pflag.StringVar(&o.work, "work", ".cache/bench", "folder for the models and the servers' logs")
 	pflag.StringVar(&o.out, "out", "", "folder for bench.md and bench.svg (default: that of --work)")
 	pflag.StringVar(&o.realModel, "hf", "HuggingFaceTB/SmolLM2-360M-Instruct", "the real model, for speculation")
+	pflag.StringVar(&o.visionModel, "vision-hf", "HuggingFaceTB/SmolVLM-256M-Instruct", "the real model, for pictures")
+	pflag.StringVar(&o.llamaProgram, "llama-server", "", "a llama-server that was built for this CPU, in place of the installed one")
 	pflag.StringArrayVar(&o.urls, "url", nil, "also measure this OpenAI-compatible server, which should serve benchmark.gguf from --work")
 	pflag.StringVar(&o.urlModel, "url-model", modelName, "the model name to ask of --url")
 	pflag.StringArrayVar(&o.engines, "engine", nil, "NAME=PROGRAM: compare that server's added engine with the bundled one, in the scenario engines")
@@ -176,9 +179,9 @@ func (b *bench) report() error {
 func (b *bench) setup() string {
 	hardware := strings.TrimSpace(processorName() + " " + runtime.GOOS + "/" + runtime.GOARCH)
 	text := fmt.Sprintf("%s (%s). Rounds: %d. Threads: %d. %d slots, %d tokens of context (one pool; for Ollama, each slot). "+
-		"Otherwise each server has its defaults. %s has %.0f MB of random weights; the real model is %s.",
+		"Otherwise each server has its defaults. %s has %.0f MB of random weights; the real models are %s and %s.",
 		hardware, strings.Join(machine.VectorUnits(), ", "), b.rounds, b.threads, slots, contextSize,
-		filepath.Base(b.model), float64(b.weightBytes)/1e6, b.realModel)
+		filepath.Base(b.model), float64(b.weightBytes)/1e6, b.realModel, b.visionModel)
 	if b.engineModel != "" {
 		text += fmt.Sprintf(" The engines are compared on %s.", filepath.Base(b.engineModel))
 	}

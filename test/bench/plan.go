@@ -24,6 +24,7 @@ func (b *bench) jobs() []job {
 	var (
 		restart     = scenario{"restart", (*session).restart}
 		speculation = []scenario{{"speculation", (*session).speculation}}
+		picture     = []scenario{{"picture", (*session).picture}}
 		memory      = []scenario{{"memory", (*session).memory}}
 		// As in commonScenarios, what wants an empty cache comes first, and what wants a full one last.
 		all = slices.Concat(commonScenarios[:1], []scenario{{"bare", (*session).alternateWithEmptyCache}},
@@ -43,6 +44,10 @@ func (b *bench) jobs() []job {
 	if len(b.engines) > 0 || slices.Contains(b.only, "engines") {
 		jobs = append(jobs, job{verbatim, b.server, b.verbatim(b.engineArgs()...), []scenario{{"engines", (*session).compareEngines}}, false})
 	}
+	jobs = append(jobs, job{verbatim, b.server, b.seeing(b.verbatim), picture, false})
+	if b.llamaProgram != "" { // the installed one lacks vector instructions, so its speed says nothing
+		jobs = append(jobs, job{llamaServer, b.llamaProgram, b.seeing(b.llamaServer), picture, false})
+	}
 	return append(jobs,
 		job{verbatim, b.server, b.verbatim("--model", b.model, "--parallel", "8"), []scenario{{"eight", (*session).eightStreams}}, false},
 		job{unassisted, b.server, b.verbatim("--model", b.model, "--speculate=false"), []scenario{{"schema", (*session).schema}}, false},
@@ -51,9 +56,9 @@ func (b *bench) jobs() []job {
 		job{verbatim, b.server, b.verbatim("--hf", b.realModel), speculation, false},
 		job{unassisted, b.server, b.verbatim("--hf", b.realModel, "--speculate=false"), speculation, false},
 		job{verbatim, b.server, b.verbatim("--model", b.model), memory, true},
-		job{llamaServer, b.llamaServerPath(), b.llamaServer(b.model), memory, true},
+		job{llamaServer, b.llamaServerPath(), b.llamaServer("--model", b.model), memory, true},
 		// Tokens evaluated do not depend on the weights, and this build needs minutes for them on the large model.
-		job{llamaServer, b.llamaServerPath(), b.llamaServer(b.miniature), []scenario{{"turns", (*session).turns}}, true},
+		job{llamaServer, b.llamaServerPath(), b.llamaServer("--model", b.miniature), []scenario{{"turns", (*session).turns}}, true},
 	)
 }
 

@@ -26,38 +26,41 @@ type metric struct{ work, unit string }
 const tokensPerSecond = "tokens/s"
 
 var (
-	writeEmpty      = metric{"One stream writing, cache empty", tokensPerSecond}
-	writeFull       = metric{"One stream writing, cache full", tokensPerSecond}
-	besideBareEmpty = metric{"Writing in turns with the bare loop, cache empty", tokensPerSecond}
-	besideBareFull  = metric{"Writing in turns with the bare loop, cache full", tokensPerSecond}
-	writeFour       = metric{"Four streams writing, total", tokensPerSecond}
-	writeEight      = metric{"Eight streams writing on eight slots, total", tokensPerSecond}
-	enginePrefill   = metric{"Reading a prompt, engines in turns", tokensPerSecond}
-	engineDecode    = metric{"One stream writing, engines in turns", tokensPerSecond}
-	engineFour      = metric{"Four streams writing, engines in turns", tokensPerSecond}
-	restoreWait     = metric{"First token of 4,000, restored from RAM", "s"}
-	readMedium      = metric{"Reading a fresh prompt of 400 tokens", tokensPerSecond}
-	readLong        = metric{"Reading a fresh prompt of 4,000 tokens", tokensPerSecond}
-	nextTurnTokens  = metric{"Next turn of a conversation, evaluated", "tokens"}
-	nextTurnWait    = metric{"Next turn of a conversation, first token", "s"}
-	rotationTokens  = metric{"Eight conversations on four slots, evaluated", "tokens"}
-	rotationWait    = metric{"Eight conversations on four slots, first tokens", "s"}
-	sharedPrompt    = metric{"Four requests on one fresh system prompt", "s"}
-	silence         = metric{"Longest silence while a prompt is read", "s"}
-	silenceCost     = metric{"First token of that prompt", "s"}
-	uncachedWait    = metric{"First token of 4,000, uncached", "s"}
-	restartWait     = metric{"First token of 4,000, after a restart", "s"}
-	writeRewrite    = metric{"Rewriting a file (real model)", tokensPerSecond}
-	writeProse      = metric{"Free prose (real model)", tokensPerSecond}
-	writeFree       = metric{"Writing freely", tokensPerSecond}
-	writeSchema     = metric{"Writing under a JSON schema", tokensPerSecond}
-	memoryPeak      = metric{"Peak memory, one short request", "MiB"}
-	frontDecode     = metric{"Writing in turns, through the front and past it", tokensPerSecond}
-	frontWait       = metric{"Time that the front adds to the first token", "ms"}
-	frontMemory     = metric{"Peak memory of the front", "MB"}
-	writeOneModel   = metric{"One of two loaded models writing", tokensPerSecond}
-	writeTwoModels  = metric{"Two models writing, total", tokensPerSecond}
-	bandwidth       = metric{"Memory bandwidth", "GB/s"}
+	writeEmpty        = metric{"One stream writing, cache empty", tokensPerSecond}
+	writeFull         = metric{"One stream writing, cache full", tokensPerSecond}
+	besideBareEmpty   = metric{"Writing in turns with the bare loop, cache empty", tokensPerSecond}
+	besideBareFull    = metric{"Writing in turns with the bare loop, cache full", tokensPerSecond}
+	writeFour         = metric{"Four streams writing, total", tokensPerSecond}
+	writeEight        = metric{"Eight streams writing on eight slots, total", tokensPerSecond}
+	enginePrefill     = metric{"Reading a prompt, engines in turns", tokensPerSecond}
+	engineDecode      = metric{"One stream writing, engines in turns", tokensPerSecond}
+	engineFour        = metric{"Four streams writing, engines in turns", tokensPerSecond}
+	restoreWait       = metric{"First token of 4,000, restored from RAM", "s"}
+	readMedium        = metric{"Reading a fresh prompt of 400 tokens", tokensPerSecond}
+	readLong          = metric{"Reading a fresh prompt of 4,000 tokens", tokensPerSecond}
+	nextTurnTokens    = metric{"Next turn of a conversation, evaluated", "tokens"}
+	nextTurnWait      = metric{"Next turn of a conversation, first token", "s"}
+	rotationTokens    = metric{"Eight conversations on four slots, evaluated", "tokens"}
+	rotationWait      = metric{"Eight conversations on four slots, first tokens", "s"}
+	sharedPrompt      = metric{"Four requests on one fresh system prompt", "s"}
+	silence           = metric{"Longest silence while a prompt is read", "s"}
+	silenceCost       = metric{"First token of that prompt", "s"}
+	pictureWait       = metric{"First token after a new picture", "s"}
+	pictureSilence    = metric{"Longest silence while a picture is read", "s"}
+	pictureBesideWait = metric{"First token after that picture", "s"}
+	uncachedWait      = metric{"First token of 4,000, uncached", "s"}
+	restartWait       = metric{"First token of 4,000, after a restart", "s"}
+	writeRewrite      = metric{"Rewriting a file (real model)", tokensPerSecond}
+	writeProse        = metric{"Free prose (real model)", tokensPerSecond}
+	writeFree         = metric{"Writing freely", tokensPerSecond}
+	writeSchema       = metric{"Writing under a JSON schema", tokensPerSecond}
+	memoryPeak        = metric{"Peak memory, one short request", "MiB"}
+	frontDecode       = metric{"Writing in turns, through the front and past it", tokensPerSecond}
+	frontWait         = metric{"Time that the front adds to the first token", "ms"}
+	frontMemory       = metric{"Peak memory of the front", "MB"}
+	writeOneModel     = metric{"One of two loaded models writing", tokensPerSecond}
+	writeTwoModels    = metric{"Two models writing, total", tokensPerSecond}
+	bandwidth         = metric{"Memory bandwidth", "GB/s"}
 )
 
 // metrics is the order of the report.
@@ -66,6 +69,7 @@ var metrics = []metric{
 	enginePrefill, engineDecode, engineFour,
 	nextTurnTokens, nextTurnWait, rotationTokens, rotationWait,
 	sharedPrompt, silence, silenceCost, uncachedWait, restoreWait, restartWait, writeRewrite, writeProse, writeFree, writeSchema,
+	pictureWait, pictureSilence, pictureBesideWait,
 	frontDecode, frontWait, frontMemory, writeOneModel, writeTwoModels, memoryPeak, bandwidth,
 }
 
@@ -138,6 +142,9 @@ func comparisons(urls, engines []string) []comparison {
 		against(sharedPrompt, ollama, 3),
 		against(silence, ollama, 5),
 		against(silenceCost, ollama, 0),
+		against(pictureWait, llamaServer, 1),
+		against(pictureSilence, llamaServer, 5),
+		against(pictureBesideWait, llamaServer, 1),
 		{figure{restoreWait, verbatim}, figure{uncachedWait, verbatim}, 0},
 		{figure{restartWait, verbatim}, figure{uncachedWait, verbatim}, 10},
 		against(writeRewrite, unassisted, 1.5),

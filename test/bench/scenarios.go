@@ -113,11 +113,14 @@ func (s *session) sharedSystemPrompt() error {
 
 // silence sends a prompt while a stream is under way. It also records the prompt's wait, the price of a short silence.
 func (s *session) silence() error {
+	return s.interrupt(s.fresh(shortPrompt, contextSize/2), s.fresh(mediumPrompt, 1), silence, silenceCost)
+}
+
+// interrupt sends a prompt while a stream is under way, and records the one's silence and the other's wait.
+func (s *session) interrupt(stream, prompt request, silenceMetric, waitMetric metric) error {
 	const lead = 8 // chunks of the stream before the prompt is sent
 	ctx, cancel := context.WithCancel(s.ctx)
 	defer cancel()
-	stream := s.fresh(shortPrompt, contextSize/2)
-	prompt := s.fresh(mediumPrompt, 1)
 	var (
 		reading sync.WaitGroup
 		read    reply
@@ -149,8 +152,8 @@ func (s *session) silence() error {
 	case chunks < lead || streamed.last().Before(read.first()):
 		return errors.New("the stream ended before the prompt was read")
 	}
-	s.record(silence, longestSilence(streamed.arrivals, read.sent, read.first()).Seconds())
-	s.record(silenceCost, read.wait())
+	s.record(silenceMetric, longestSilence(streamed.arrivals, read.sent, read.first()).Seconds())
+	s.record(waitMetric, read.wait())
 	return nil
 }
 

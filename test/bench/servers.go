@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -49,16 +50,15 @@ func (b *bench) verbatimAt(program string, more ...string) starter {
 }
 
 func (b *bench) llamaServerPath() string {
-	return filepath.Join(b.peers, "llama.cpp", "bin", "llama-server")
+	return cmp.Or(b.llamaProgram, filepath.Join(b.peers, "llama.cpp", "bin", "llama-server"))
 }
 
-func (b *bench) llamaServer(model string) starter {
+func (b *bench) llamaServer(more ...string) starter {
 	c := command{
 		program: b.llamaServerPath(), readyPath: "/health",
 		env: func(string) []string { return b.peerEnvironment() },
 		args: func(port string) []string {
-			return b.sharedArgs(port, "--model", model, "--kv-unified", "--offline",
-				"--top-k", fmt.Sprint(topK), "--min-p", fmt.Sprint(minP))
+			return append(b.sharedArgs(port, more...), "--kv-unified", "--offline", "--top-k", fmt.Sprint(topK), "--min-p", fmt.Sprint(minP))
 		},
 	}
 	return func(ctx context.Context) (*server, error) { return c.start(ctx, b.logPath("llama-server")) }

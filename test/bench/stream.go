@@ -19,10 +19,11 @@ var client = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, T
 
 type message struct {
 	Role    string `json:"role"`
-	Content string `json:"content"`
+	Content any    `json:"content"` // a string, or parts
 }
 
-// request holds only standard fields, so that any server takes it. top_k and min_p are set at each server's start.
+// request holds only standard fields, so that any server takes it, and ignore_eos where it is set. top_k and min_p are
+// set at each server's start.
 type request struct {
 	Model          string          `json:"model"`
 	Messages       []message       `json:"messages"`
@@ -31,6 +32,7 @@ type request struct {
 	TopP           float64         `json:"top_p"`
 	Seed           int32           `json:"seed"`
 	ResponseFormat json.RawMessage `json:"response_format,omitempty"`
+	IgnoreEOS      bool            `json:"ignore_eos,omitempty"`
 	Stream         bool            `json:"stream"`
 	StreamOptions  json.RawMessage `json:"stream_options"`
 

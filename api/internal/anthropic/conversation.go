@@ -45,6 +45,7 @@ func (r *request) readConversation(body wire.Object) {
 		}
 	}
 	r.Messages = history
+	r.Images = body.Images()
 }
 
 func (r *request) readSystem(content wire.Value) string {
@@ -78,7 +79,7 @@ func (r *request) readUser(history *wire.Pieces, content wire.Value) {
 		texts = append(texts, text)
 		onlyReminders = onlyReminders && (trimmed == "" || strings.HasPrefix(trimmed, reminderTag))
 	}
-	if text := strings.Join(texts, "\n"); hasResults && onlyReminders {
+	if text := content.Join(texts, "\n"); hasResults && onlyReminders {
 		history.System(text)
 	} else {
 		history.User(text)
@@ -115,12 +116,12 @@ func (r *request) readAssistant(history *wire.Pieces, content wire.Value) {
 func (r *request) readText(block wire.Part) string {
 	text, readable := r.textOf(block)
 	if !readable {
-		return block.Note()
+		return block.StandIn()
 	}
 	return text
 }
 
-// textOf returns the text of a block, if it is one that holds only text.
+// textOf returns the text of a block, if it is one that the model can read whole.
 func (r *request) textOf(block wire.Part) (text string, readable bool) {
 	switch block.Type {
 	case "text":
@@ -150,10 +151,13 @@ func titled(block wire.Part, content wire.Value) (text string, readable bool) {
 		}
 	}
 	for _, part := range wire.Parts(content) {
-		if part.Type != "text" {
+		line, readable := part.Picture()
+		if part.Type == "text" {
+			line = part.Text()
+		} else if !readable {
 			return "", false
 		}
-		lines = append(lines, part.Text())
+		lines = append(lines, line)
 	}
-	return strings.Join(lines, "\n"), true
+	return content.Join(lines, "\n"), true
 }

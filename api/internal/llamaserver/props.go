@@ -67,6 +67,7 @@ func showProperties(c *gin.Context, directory serving.Directory) {
 		p.File = filepath.Base(model.Info.Files[0])
 	}
 	p.Abilities.Tools, p.Abilities.Calls = features.Tools, features.Tools
+	p.Modalities.Vision = model.Sees
 	s := features.Sampling
 	p.Defaults.ContextSize = model.ContextSize
 	p.Defaults.Params = parameters{

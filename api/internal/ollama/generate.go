@@ -51,7 +51,7 @@ var generateRoute = generation{
 	},
 	isEmpty: func(body wire.Object) bool {
 		refuseMisplaced(body, "prompt", "messages", "belongs to /api/chat; this route takes a prompt")
-		return body.Get("prompt").Text() == "" && body.Get("suffix").Text() == ""
+		return body.Get("prompt").Text() == "" && body.Get("suffix").Text() == "" && len(body.Get("images").OneOrMany()) == 0
 	},
 	fields: map[string]string{"stop": "options.stop", "messages": "prompt"},
 }

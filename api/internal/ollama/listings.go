@@ -138,14 +138,17 @@ func (l *listings) describe(ctx context.Context, name string) (*shown, error) {
 	}
 	return &shown{
 		Parameters: fmt.Sprintf("num_ctx %d", model.ContextSize), Template: features.Template, System: features.System,
-		Details: detailsOf(model.Info), ModelInfo: metadata, Capabilities: capabilitiesOf(model.Info, features), ModifiedAt: model.Modified,
+		Details: detailsOf(model.Info), ModelInfo: metadata, Capabilities: capabilitiesOf(model, features), ModifiedAt: model.Modified,
 	}, nil
 }
 
 // capabilitiesOf gives a reranker one that Ollama does not have, so that no client takes it for an embedder.
-func capabilitiesOf(info *models.Info, features chat.Features) []string {
+func capabilitiesOf(model serving.Model, features chat.Features) []string {
 	kinds := map[models.Kind]string{models.Generative: "completion", models.Embedding: "embedding", models.Reranking: "reranking"}
-	capabilities := []string{kinds[info.Kind]}
+	capabilities := []string{kinds[model.Info.Kind]}
+	if model.Sees {
+		capabilities = append(capabilities, "vision")
+	}
 	if features.Tools {
 		capabilities = append(capabilities, "tools")
 	}

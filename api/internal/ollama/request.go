@@ -90,17 +90,33 @@ func readThink(request *chat.Request, v wire.Value) {
 	request.Thinking.On = cmp.Or(v.OptionalBool(), request.Thinking.On)
 }
 
-func refuseImages(v wire.Value) {
-	if len(v.OneOrMany()) > 0 {
-		v.Failf("holds an image, but the model reads only text")
+// withImages puts a message's pictures before its text, or where that has an [img], as Ollama does. If the model does
+// not see, they are treated as in chat completions.
+func withImages(text string, images wire.Value, isQuestion bool) string {
+	list := images.OneOrMany()
+	if images.Images() == nil {
+		if isQuestion && len(list) > 0 {
+			images.Failf("holds an image, but the model reads only text")
+		}
+		return text + strings.Repeat("\n"+images.LeftOut("image"), len(list))
 	}
+	pieces := strings.SplitN(text, "[img]", len(list)+1)
+	var leading string
+	for i, image := range list {
+		if i < len(pieces)-1 {
+			pieces[i] += image.Image()
+		} else {
+			leading += image.Image()
+		}
+	}
+	return leading + strings.Join(pieces, "")
 }
 
 // readShared reads what a chat has in common with a prompt that goes through the template.
 func readShared(body wire.Object) *chat.Request {
 	// Schemas that were written for Ollama count on it to allow no key that they do not declare.
 	format := chat.AnswerFormat{Schema: readFormat(body.Get("format")), SchemaField: "format", DeclaredKeysOnly: true}
-	request := &chat.Request{AnswerFormat: format, Generation: readGeneration(body)}
+	request := &chat.Request{Images: body.Images(), AnswerFormat: format, Generation: readGeneration(body)}
 	request.Thinking = wire.Thinking(body)
 	readThink(request, body.Get("think"))
 	return request
@@ -120,14 +136,10 @@ func readChat(body wire.Object) *chat.Request {
 	return request
 }
 
-// readMessage treats pictures as chat completions do.
 func readMessage(object wire.Object, isLast bool) chat.Message {
 	role := object.Get("role").Required()
-	message := chat.Message{Role: role.Keyword(), Content: object.Get("content").Text()}
-	if isLast && message.Role != "tool" {
-		refuseImages(object.Get("images"))
-	}
-	message.Content += strings.Repeat("\n"+wire.LeftOut("image"), len(object.Get("images").OneOrMany()))
+	message := chat.Message{Role: role.Keyword()}
+	message.Content = withImages(object.Get("content").Text(), object.Get("images"), isLast && message.Role != "tool")
 	switch message.Role {
 	case "system", "user":
 	case "developer":
@@ -167,14 +179,14 @@ func readParameters(v wire.Value) json.RawMessage {
 func readPrompt(body wire.Object) (*chat.Request, *chat.Completion) {
 	request := readShared(body)
 	prompt, suffix, system := body.Get("prompt").Text(), body.Get("suffix").Text(), body.Get("system")
-	refuseImages(body.Get("images"))
+	prompt = withImages(prompt, body.Get("images"), true)
 	if template := body.Get("template"); template.Text() != "" {
 		template.Failf("is not supported; send the finished prompt with raw, or start the server with --chat-template-file")
 	}
 	request.Preceding = wire.Tokens(body.Get("context"))
 	if body.Get("raw").Bool() || suffix != "" {
-		if system.Text() != "" || len(request.Preceding) > 0 {
-			body.Get("raw").Or(body.Get("suffix")).Failf("cannot be used with system or context")
+		if system.Text() != "" || len(request.Preceding) > 0 || len(request.Images.List()) > 0 {
+			body.Get("raw").Or(body.Get("suffix")).Failf("cannot be used with system, context or images")
 		}
 		return nil, &chat.Completion{Prompts: []chat.Input{{Text: prompt}}, Suffix: suffix, AnswerFormat: request.AnswerFormat, Generation: request.Generation}
 	}

@@ -11,6 +11,7 @@ import (
 // ReadChat translates the body of a chat completion. Faults are the body's Err.
 func ReadChat(body wire.Object) *chat.Request {
 	request := &chat.Request{
+		Images:     body.Images(),
 		Prefill:    body.Get("continue_final_message").Bool(),
 		SingleCall: !body.Get("parallel_tool_calls").BoolOr(true),
 		Variables:  wire.Variables(body.Get("chat_template_kwargs")),
@@ -59,7 +60,8 @@ var roles = map[string]string{
 	"system": "system", "developer": "system", "user": "user", "assistant": "assistant", "tool": "tool", "function": "tool",
 }
 
-// readMessage refuses a picture in the question itself, whose answer would be made up, and which the client can take back.
+// readMessage refuses what the model cannot read in the question itself, whose answer would be made up, and which the
+// client can take back.
 func readMessage(object wire.Object, isLast bool) chat.Message {
 	role := object.Get("role").Required()
 	message := chat.Message{
@@ -85,7 +87,7 @@ func readMessage(object wire.Object, isLast bool) chat.Message {
 }
 
 // readContent joins the parts of a message by line breaks, as llama-server and vLLM do.
-func readContent(content wire.Value, textOnly bool) (text, reasoning string) {
+func readContent(content wire.Value, isQuestion bool) (text, reasoning string) {
 	var texts, thoughts []string
 	for _, part := range wire.Parts(content) {
 		switch part.Type {
@@ -94,16 +96,19 @@ func readContent(content wire.Value, textOnly bool) (text, reasoning string) {
 		case "refusal":
 			texts = append(texts, part.Get("refusal").Text())
 		case "thinking", "reasoning":
-			thought, _ := readContent(part.Get("thinking").Or(part.Get("text")), textOnly)
+			thought, _ := readContent(part.Get("thinking").Or(part.Get("text")), isQuestion)
 			thoughts = append(thoughts, thought)
 		default:
-			if textOnly {
+			text, seen := part.Picture()
+			if !seen && isQuestion {
 				part.Refuse()
+			} else if !seen {
+				text = part.StandIn()
 			}
-			texts = append(texts, part.Note())
+			texts = append(texts, text)
 		}
 	}
-	return strings.Join(texts, "\n"), strings.Join(thoughts, "\n")
+	return content.Join(texts, "\n"), strings.Join(thoughts, "\n")
 }
 
 // ReadCalls reads the tool_calls of an earlier message.

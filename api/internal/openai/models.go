@@ -8,6 +8,7 @@ import (
 
 	"verbatim/api/internal/wire"
 	"verbatim/internal/serving"
+	"verbatim/models"
 )
 
 // model gives the context size under the names that the clients of OpenRouter, vLLM and llama-server look for.
@@ -21,6 +22,13 @@ type model struct {
 	Meta          modelMeta   `json:"meta"`
 	Kind          string      `json:"kind,omitempty"`
 	Status        modelStatus `json:"status"`
+	Architecture  modalities  `json:"architecture"`
+}
+
+// modalities has the shape that OpenRouter and llama-server give it.
+type modalities struct {
+	Input  []string `json:"input_modalities"`
+	Output []string `json:"output_modalities"`
 }
 
 type modelMeta struct {
@@ -42,8 +50,15 @@ func modelOf(m serving.Model) model {
 		ID: m.Name, Object: "model", Created: max(0, m.Modified.Unix()), OwnedBy: "verbatim",
 		ContextLength: m.ContextSize, MaxModelLen: m.ContextSize, Meta: modelMeta{m.ContextSize}, Status: modelStatus{m.Status},
 	}
+	described.Architecture = modalities{Input: []string{"text"}, Output: []string{"text"}}
+	if m.Sees {
+		described.Architecture.Input = []string{"text", "image"}
+	}
 	if m.Info != nil {
 		described.Kind = m.Info.Kind.String()
+	}
+	if m.Info != nil && m.Info.Kind != models.Generative {
+		described.Architecture.Output = []string{"embeddings"}
 	}
 	return described
 }

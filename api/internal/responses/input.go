@@ -25,6 +25,7 @@ func (r *request) readInput(body wire.Object) {
 		}
 	}
 	r.Messages = history
+	r.Images = body.Images()
 	r.InPieces = true
 }
 
@@ -113,11 +114,11 @@ func readContent(content wire.Value, gap string) string {
 	for _, part := range wire.Parts(content) {
 		text, readable := textOf(part)
 		if !readable {
-			text = part.Note()
+			text = part.StandIn()
 		}
 		texts = append(texts, text)
 	}
-	return strings.Join(texts, gap)
+	return content.Join(texts, gap)
 }
 
 func textOf(part wire.Part) (text string, readable bool) {

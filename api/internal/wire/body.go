@@ -34,7 +34,7 @@ func Read(c *gin.Context) Value {
 	_ = control.SetReadDeadline(time.Now().Add(readTimeout)) // only a test's recorder has no deadlines
 	body, err := readBody(c)
 	if err != nil {
-		return Value{fault: &fault{err}}
+		return Value{reading: &reading{err: err}}
 	}
 	// From here on a read only waits to hear that the client has gone.
 	_ = control.SetReadDeadline(time.Time{})
@@ -80,9 +80,9 @@ func Parse(body []byte) Value {
 	}
 	body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\uFEFF")))
 	if err := checkJSON(body); err != nil {
-		return Value{fault: &fault{err}}
+		return Value{reading: &reading{err: err}}
 	}
-	return Value{raw: body, fault: &fault{}}
+	return Value{raw: body, reading: &reading{}}
 }
 
 func checkJSON(body []byte) *chat.Error {

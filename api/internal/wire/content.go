@@ -40,26 +40,37 @@ func (p Part) Text() string {
 }
 
 // Refuse records that the model cannot read the part.
-func (p Part) Refuse() { p.Failf("has the type %.40q, but the model reads only text", p.Type) }
+func (p Part) Refuse() { p.Failf("has the type %.40q, but the model reads %s", p.Type, p.readable()) }
+
+func (v Value) readable() string {
+	if v.Images() != nil {
+		return "only text and pictures"
+	}
+	return "only text"
+}
 
 // media are the types of part that hold something other than text, in any dialect.
 var media = strings.Fields("image image_url input_image audio audio_url input_audio video video_url input_video file input_file document container_upload")
 
-// Note returns what stands in for a part that the model cannot read. An agent cannot take that out of its history,
-// so an error would end the conversation for good. A type that is not known is a fault all the same.
-func (p Part) Note() string {
+// StandIn returns the text for a part that has none: a picture's marker, or a note if the model cannot read it. An agent
+// cannot take that out of its history, so an error would end the conversation for good. A type that is not known is a
+// fault all the same.
+func (p Part) StandIn() string {
+	if marker, seen := p.Picture(); seen {
+		return marker
+	}
 	if !slices.Contains(media, p.Type) {
 		p.Refuse()
 	}
-	return LeftOut(p.Type)
+	return p.LeftOut(p.Type)
 }
 
 // LeftOut tells the model that it is not shown something.
-func LeftOut(what string) string {
-	return fmt.Sprintf("[%.40s left out: this model reads only text]", what)
+func (v Value) LeftOut(what string) string {
+	return fmt.Sprintf("[%.40s left out: this model reads %s]", what, v.readable())
 }
 
-// ResultText reads what a tool returned. A part that textOf cannot read, of whatever type, is LeftOut.
+// ResultText reads what a tool returned. A part that textOf cannot read, of whatever type, is a Picture or LeftOut.
 func ResultText(content Value, textOf func(Part) (string, bool)) string {
 	if !content.IsString() && !areParts(content.OneOrMany()) {
 		return string(content.Raw()) // a result that the client did not turn into a string
@@ -68,11 +79,14 @@ func ResultText(content Value, textOf func(Part) (string, bool)) string {
 	for _, part := range Parts(content) {
 		text, readable := textOf(part)
 		if !readable {
-			text = LeftOut(part.Type)
+			text, readable = part.Picture()
+		}
+		if !readable {
+			text = part.LeftOut(part.Type)
 		}
 		texts = append(texts, text)
 	}
-	return strings.Join(texts, "\n")
+	return content.Join(texts, "\n")
 }
 
 // partTypes are the types of part that a tool's result may hold, in any dialect.

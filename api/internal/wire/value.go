@@ -12,26 +12,31 @@ import (
 	"strings"
 
 	"verbatim/internal/chat"
+	"verbatim/internal/conversation"
 )
 
 // Value is a place in a request's JSON. Null and absent are alike. Reading it as the wrong type gives a zero
 // result and records an error that names the field; the first such error is the whole request's Err.
 type Value struct {
-	raw    json.RawMessage // valid JSON, or nil
-	parent *Value
-	key    string
-	index  int // in the parent's list, from one
-	fault  *fault
+	raw     json.RawMessage // valid JSON, or nil
+	parent  *Value
+	key     string
+	index   int // in the parent's list, from one
+	reading *reading
 }
 
-type fault struct{ err *chat.Error }
+// reading is what all values of a request share.
+type reading struct {
+	err    *chat.Error
+	images *conversation.Images // nil unless the model sees
+}
 
 // Err returns the first fault found anywhere in the request, or nil.
 func (v Value) Err() error {
-	if v.fault.err == nil {
+	if v.reading.err == nil {
 		return nil
 	}
-	return v.fault.err
+	return v.reading.err
 }
 
 // Path names the field, as in messages[2].content.
@@ -48,10 +53,10 @@ func (v Value) Path() string {
 
 // Failf records that the field is wrong, unless a fault is already known.
 func (v Value) Failf(format string, args ...any) {
-	if v.fault.err == nil {
-		v.fault.err = chat.Invalidf(v.Path(), format, args...)
+	if v.reading.err == nil {
+		v.reading.err = chat.Invalidf(v.Path(), format, args...)
 		if v.parent == nil {
-			v.fault.err = badBody(format, args...)
+			v.reading.err = badBody(format, args...)
 		}
 	}
 }
@@ -232,7 +237,7 @@ func (o Object) Get(key string) Value {
 			return o.Fields[i]
 		}
 	}
-	return Value{parent: &o.Value, key: key, fault: o.fault}
+	return Value{parent: &o.Value, key: key, reading: o.reading}
 }
 
 // children splits valid JSON, so the decoder cannot fail.
@@ -244,10 +249,10 @@ func (v Value) children(limit int) iter.Seq[Value] {
 			if count > limit {
 				v.Failf("has more than the limit of %d items", limit)
 			}
-			if v.fault.err != nil { // the request is lost, so the rest is not worth reading
+			if v.reading.err != nil { // the request is lost, so the rest is not worth reading
 				return
 			}
-			child := Value{parent: &v, fault: v.fault}
+			child := Value{parent: &v, reading: v.reading}
 			if v.IsList() {
 				child.index = count
 			} else {

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"verbatim/internal/conversation"
+	"verbatim/internal/vision"
 	"verbatim/tokenizer"
 	"verbatim/tokenizer/vocab"
 	"verbatim/toolparsers"
@@ -20,6 +21,7 @@ type Prompt struct {
 
 	disguised string
 	disguise  disguise
+	images    *conversation.Images
 	dialogue  *Dialogue
 	build     func(disguise) (*Prompt, error) // renders it again in another disguise
 }
@@ -74,7 +76,7 @@ func (d *Dialogue) Build(vocabulary *vocab.Vocabulary, arranged Arranged, option
 }
 
 func (d *Dialogue) build(as disguise, arranged Arranged, options Options) (*Prompt, error) {
-	p := &Prompt{Format: d.Format, disguise: as, dialogue: d}
+	p := &Prompt{Format: d.Format, disguise: as, images: options.Images, dialogue: d}
 	p.build = func(other disguise) (*Prompt, error) { return d.build(other, arranged, options) }
 	hidden := options
 	hidden.Variables = as.fields(options.Variables)
@@ -108,15 +110,25 @@ func (d *Dialogue) findThoughtEnd() {
 func (p *Prompt) Text() string { return p.Turn.Prompt }
 
 // Tokens tokenizes the prompt. It begins with one BOS if the model wants it, whether or not the template wrote it.
-func (p *Prompt) Tokens() ([]tokenizer.Token, error) {
+// Pictures are those of its images, by index.
+func (p *Prompt) Tokens(pictures ...*vision.Picture) (tokens []tokenizer.Token, _ error) {
 	vocabulary := p.disguise.vocabulary
 	p, err := p.unforged()
 	if err != nil {
 		return nil, err
 	}
-	tokens, err := vocabulary.EncodeMarkup(p.disguised, p.disguise.reveal)
+	for stretch, index := range p.images.Split(p.disguised) {
+		text, err := vocabulary.EncodeMarkup(stretch, p.disguise.reveal)
+		if err != nil {
+			return nil, err
+		}
+		tokens = append(tokens, text...)
+		if index >= 0 {
+			tokens = append(tokens, pictures[index].Tokens...)
+		}
+	}
 	if vocabulary.AddBOS {
 		tokens = vocabulary.WithBOS(tokens)
 	}
-	return tokens, err
+	return tokens, nil
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/ardanlabs/jinja"
 
+	"verbatim/internal/conversation"
 	"verbatim/toolparsers"
 )
 
@@ -43,6 +44,8 @@ type Options struct {
 	Done <-chan struct{}
 	// Unlisted are the tools that the conversation itself introduces, if at all. They may be called all the same.
 	Unlisted map[string]bool
+	// Images are those whose markers are in the conversation.
+	Images *conversation.Images
 
 	isSample bool
 }

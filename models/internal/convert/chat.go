@@ -93,6 +93,11 @@ func (p *Plan) planChat(c config, t *tokenizerFile) error {
 	setSampling(p, "min_p", generation.MinP)
 	setSampling(p, "penalty_repeat", generation.RepeatPenalty)
 	setSampling(p, "top_k", generation.TopK)
+	if c.Vision != nil { // a processor's template comes before its tokenizer's
+		if err := p.source.optional("chat_template.json", &settings); err != nil {
+			return err
+		}
+	}
 	return p.planTemplates(settings.Templates)
 }
 

@@ -41,6 +41,10 @@ type config struct {
 	SharedWidth    int      `json:"shared_intermediate_size"`
 	LayerTypes     []string `json:"layer_types"`
 
+	Text    *config       `json:"text_config"`
+	Vision  *visionConfig `json:"vision_config"`
+	Shuffle int           `json:"scale_factor"`
+
 	Epsilon       float32           `json:"layer_norm_eps"`
 	TokenTypes    int               `json:"type_vocab_size"`
 	PositionsType string            `json:"position_embedding_type"`

@@ -65,6 +65,8 @@ func unsupported(format string, args ...any) error {
 // Plan is all that a conversion knows before it has the weights.
 type Plan struct {
 	Quant string // the type of the large tensors, as file names spell it
+	// Projector is the plan of a second file, with which the model sees, or nil.
+	Projector *Plan
 
 	source       Source
 	architecture string
@@ -109,6 +111,7 @@ var planners = map[string]func(*Plan, config) error{
 	"granite":          (*Plan).planGranite,
 	"granitemoe":       (*Plan).planGranite,
 	"granitemoehybrid": (*Plan).planGranite,
+	"idefics3":         (*Plan).planIdefics,
 	"llama":            (*Plan).planLlama,
 	"qwen2":            (*Plan).planLlama,
 	"qwen3":            (*Plan).planLlama,
@@ -124,8 +127,11 @@ func NewPlan(name string, source Source) (*Plan, error) {
 	if !ok {
 		return nil, unsupported("the model type %q, only %s", c.ModelType, strings.Join(slices.Sorted(maps.Keys(planners)), ", "))
 	}
-	if c.ModelType == "granitemoehybrid" {
+	switch c.ModelType {
+	case "granitemoehybrid":
 		c.InnerWidth = c.SharedWidth
+	case "idefics3":
+		c = c.textPart()
 	}
 	if err := c.check(); err != nil {
 		return nil, err

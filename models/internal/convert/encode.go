@@ -28,8 +28,8 @@ func (w weight) encode(ctx context.Context, stored storedTensor) ([]byte, error)
 	if last := len(w.shape) - 1; last > 0 {
 		height, columns = w.shape[last-1], w.shape[last]
 	}
-	if len(w.shape) == 3 {
-		rows *= height
+	for i := 1; i < len(w.shape)-1; i++ {
+		rows *= w.shape[i]
 	}
 	out := make([]byte, gguf.Tensor{Shape: w.shape, Type: w.kind}.Size())
 	raw := make([]byte, columns*valueBytes[stored.Type])

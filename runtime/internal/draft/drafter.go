@@ -2,6 +2,8 @@
 // draft is worth a longer batch.
 package draft
 
+import "verbatim/internal/vision"
+
 const (
 	// MaxTokens is the most draft tokens in one batch.
 	MaxTokens = 15
@@ -60,7 +62,11 @@ func (d *Drafter) Propose(tokens, forced []int32, limit int) Proposal {
 	}
 	for i := 0; matched > 0 && i < limit; i++ {
 		period := len(tokens) - 1 - end // a match that reaches the end repeats itself
-		d.last = append(d.last, tokens[end+1+i%period])
+		token := tokens[end+1+i%period]
+		if vision.IsTile(token) {
+			break
+		}
+		d.last = append(d.last, token)
 		if i < len(forced) && d.last[i] == forced[i] {
 			d.lastGrades = append(d.lastGrades, forcedGrade)
 		} else {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"math"
 	"math/bits"
+
+	"verbatim/internal/vision"
 )
 
 // Settings say how a token is picked. They apply in this order: bias, penalties, top-k, temperature, top-p, min-p.
@@ -62,7 +64,7 @@ func (s *Sampler) Adjust(logits []float32, tokens []int32) {
 func (s *Sampler) penalizeRepeats(logits []float32, recent []int32) {
 	clear(s.repeated)
 	for _, token := range recent {
-		if s.repeated[token] {
+		if s.repeated[token] || vision.IsTile(token) {
 			continue
 		}
 		s.repeated[token] = true

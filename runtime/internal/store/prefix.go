@@ -1,5 +1,7 @@
 package store
 
+import "verbatim/internal/vision"
+
 // Prefix describes a cached sequence, wherever its state is.
 type Prefix struct {
 	Tokens []int32
@@ -32,9 +34,9 @@ func CommonLength(a, b []int32) int {
 	return limit
 }
 
-// Reusable returns the longest start of wanted that the prefix can supply.
+// Reusable returns the longest start of wanted that the prefix can supply. It parts no tile of a picture.
 func (p *Prefix) Reusable(wanted []int32, rewinds bool) int {
-	common := CommonLength(p.Tokens, wanted)
+	common := vision.WholeTiles(p.Tokens, wanted, CommonLength(p.Tokens, wanted))
 	if rewinds || common == len(p.Tokens) {
 		return common
 	}

@@ -37,8 +37,8 @@ type Catalog struct {
 	found    map[string]*Entry // by key, so that headers are read once
 }
 
-// Fetch returns the path of a model that is named on the hub.
-type Fetch func(context.Context, config.Model) (string, error)
+// Fetch returns the paths of a model that is named on the hub, and of its projector if it has one and wants it.
+type Fetch func(context.Context, config.Model) (model, projector string, err error)
 
 // New downloads what the command names on the hub, and scans its folders.
 func New(ctx context.Context, command *config.Command, fetch Fetch) (*Catalog, error) {
@@ -56,7 +56,7 @@ func New(ctx context.Context, command *config.Command, fetch Fetch) (*Catalog, e
 
 func (c *Catalog) addNamed(ctx context.Context, settings config.Model, fetch Fetch) (err error) {
 	if settings.Hub != "" {
-		if settings.Path, err = fetch(ctx, settings); err != nil {
+		if settings.Path, settings.Projector.Found, err = fetch(ctx, settings); err != nil {
 			return err
 		}
 	}
@@ -71,13 +71,15 @@ func (c *Catalog) addNamed(ctx context.Context, settings config.Model, fetch Fet
 	return nil
 }
 
-// newEntry applies the model's preset, if it has one.
+// newEntry applies the model's preset, if it has one. What came with the model, and not from flags, stays.
 func (c *Catalog) newEntry(settings config.Model, otherName string, refusal error) *Entry {
 	for _, preset := range c.command.Presets {
 		if isCalled(settings.Name, otherName, preset.Name) {
 			own := preset.Settings
 			own.Name = cmp.Or(own.Name, settings.Name)
 			own.Path = settings.Path
+			own.Projector.Found = settings.Projector.Found
+			own.Adapters = slices.Concat(settings.Adapters[min(len(settings.Adapters), len(c.command.Defaults.Adapters)):], own.Adapters)
 			own.System = settings.System
 			own.Stop = settings.Stop
 			own.Sampling = settings.Sampling

@@ -1,12 +1,12 @@
 package catalog
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -164,10 +164,13 @@ func TestOllamasStore(t *testing.T) {
 	addToStore(t, store, "registry.ollama.ai/library/llama3.2/latest", "model", "w", "template", "{{ .Prompt }}")
 	addToStore(t, store, "registry.ollama.ai/library/llama3.2/1b", "model", "small")
 	addToStore(t, store, "registry.ollama.ai/ann/pirate/latest", "model", "w", "system", "Arr.", "params", `{"temperature": 0.25, "stop": ["X"], "num_ctx": 9}`)
-	addToStore(t, store, "registry.ollama.ai/library/tuned/latest", "model", "w", "adapter", "a")
+	addToStore(t, store, "registry.ollama.ai/library/tuned/latest", "model", "w", "adapter", "a", "projector", "p")
 	addToStore(t, store, "registry.ollama.ai/library/big/cloud")
 	addToStore(t, store, "hf.co/maker/repo-GGUF/Q8_0", "model", "q")
-	c := open(t, config.Command{Folders: []string{home}, Presets: []config.Preset{{Name: "ann/pirate", Settings: config.Model{Parallel: 9}}}})
+	c := open(t, config.Command{Folders: []string{home}, Presets: []config.Preset{
+		{Name: "ann/pirate", Settings: config.Model{Parallel: 9}},
+		{Name: "tuned", Settings: config.Model{Adapters: []config.Adapter{{Path: "own", Scale: 2}}}},
+	}})
 	if got, want := namesOf(c.List()), "hf.co/maker/repo-GGUF:Q8_0, ann/pirate, llama3.2:1b, llama3.2, tuned"; got != want {
 		t.Fatalf("got %s, want %s", got, want)
 	}
@@ -175,7 +178,11 @@ func TestOllamasStore(t *testing.T) {
 	if got := fmt.Sprint(pirate.System, *pirate.Sampling.Temperature, pirate.Stop, pirate.Parallel); got != "Arr.0.25 [X] 9" {
 		t.Errorf("the settings are %s", got)
 	}
-	if fault := cmp.Or(byName(c.Known(), "tuned").Header().Fault, os.ErrInvalid); !strings.Contains(fault.Error(), "ADAPTER") {
-		t.Errorf("a model with an adapter has the fault %v", fault)
+	blob := func(content string) string {
+		return filepath.Join(store, "blobs", fmt.Sprintf("sha256-%x", sha256.Sum256([]byte(content))))
+	}
+	tuned := byName(c.Known(), "tuned").Settings
+	if !slices.Equal(tuned.Adapters, []config.Adapter{{Path: blob("a"), Scale: 1}, {Path: "own", Scale: 2}}) || tuned.Projector.Found != blob("p") {
+		t.Errorf("got the adapters %v and the projector %+v", tuned.Adapters, tuned.Projector)
 	}
 }

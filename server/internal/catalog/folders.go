@@ -106,6 +106,7 @@ func (w *walker) walk(folder, prefix string) error {
 	if isStore {
 		w.candidates = append(w.candidates, ollamaModels(folder, w.defaults)...)
 	}
+	hasProjector := slices.ContainsFunc(files, func(file os.DirEntry) bool { return strings.Contains(strings.ToLower(file.Name()), "mmproj") })
 	for _, file := range files {
 		name := file.Name()
 		full := filepath.Join(folder, name)
@@ -116,6 +117,9 @@ func (w *walker) walk(folder, prefix string) error {
 		case strings.EqualFold(filepath.Ext(name), ".gguf") && gguf.Parts(name)[0] == name:
 			settings := w.defaults
 			settings.Path = full
+			if hasProjector {
+				settings.Projector.Found = models.FindProjector(full)
+			}
 			settings.Name = config.NameOf(name)
 			w.candidates = append(w.candidates, candidate{settings: settings, longName: path.Join(prefix, settings.Name)})
 		}

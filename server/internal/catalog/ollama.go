@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"verbatim/internal/config"
@@ -61,7 +62,9 @@ func applyLayer(settings *config.Model, kind, blob string) error {
 	case "model":
 		settings.Path = blob
 	case "adapter":
-		return errors.New("its Modelfile has an ADAPTER, which this server cannot apply")
+		settings.Adapters = append(slices.Clip(settings.Adapters), config.Adapter{Path: blob, Scale: 1})
+	case "projector":
+		settings.Projector.Found = blob
 	case "messages":
 		return errors.New("its Modelfile has MESSAGE lines, which this server cannot apply")
 	case "system":

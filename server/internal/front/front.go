@@ -118,6 +118,7 @@ func (f *Front) describe(entries ...*catalog.Entry) []serving.Model {
 		}
 		if model.ContextSize == 0 && header.Info != nil {
 			model.ContextSize = budget.Context(header.Info, entry.Settings.ContextSize)
+			model.Sees = entry.Settings.Projector.File(header.Info) != ""
 		}
 		described[i] = model
 	}

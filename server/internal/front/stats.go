@@ -60,6 +60,7 @@ func addCounts(total *runtime.Stats, more runtime.Stats) {
 	total.FromDisk += more.FromDisk
 	total.Drafted += more.Drafted
 	total.Accepted += more.Accepted
+	total.Encoded += more.Encoded
 	total.Preempted += more.Preempted
 }
 

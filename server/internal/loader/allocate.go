@@ -57,5 +57,12 @@ func (p *Plan) attempt(m *Model) (err error) {
 		}
 	}
 	m.engine, err = newEngine(m.weights, p.info.Kind, p.contextOptions())
-	return err
+	if err != nil {
+		return err
+	}
+	if err = p.loadProjector(m); errors.Is(err, llama.ErrOutOfMemory) {
+		m.freeEngine()
+		return err
+	}
+	return p.withoutFoundProjector(err)
 }

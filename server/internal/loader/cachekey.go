@@ -22,7 +22,7 @@ import (
 // cacheKeys names all that a saved state depends on. A model is known by the size, time, first bytes and samples of
 // its files: hashing all weights would take longer than loading them.
 //
-// The former key, that of release f23d08e, has neither the samples nor the context. It is empty where that makes it
+// The former key, that of release f23d08e, has no samples, context or adapters. It is empty where that makes it
 // unsound.
 func cacheKeys(info *models.Info, s *config.Model, contextSize int, flashAttention bool) (key, former string, err error) {
 	identity, samples := sha256.New(), sha256.New()
@@ -39,6 +39,14 @@ func cacheKeys(info *models.Info, s *config.Model, contextSize int, flashAttenti
 	}
 	former = fmt.Sprintf("%x %s k=%s v=%s flash=%t", identity.Sum(nil), llama.Version(), s.KeyType, s.ValueType, flashAttention)
 	key = fmt.Sprintf("%s samples=%x%s", former, samples.Sum(nil), rope)
+	for _, adapter := range s.Adapters {
+		identity, err := identityOf(adapter.Path)
+		if err != nil {
+			return "", "", err
+		}
+		key += fmt.Sprintf(" lora=%s*%v", identity, adapter.Scale)
+		sound = false
+	}
 	if !sound {
 		former = ""
 	}

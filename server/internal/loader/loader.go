@@ -7,6 +7,7 @@ import (
 	"verbatim/internal/chat"
 	"verbatim/internal/flash"
 	"verbatim/internal/serving"
+	"verbatim/internal/vision"
 	"verbatim/runtime"
 	"verbatim/runtime/llama"
 )
@@ -18,6 +19,8 @@ type Model struct {
 
 	weights   *llama.Model
 	engine    engine
+	projector *llama.Projector // nil unless it sees
+	pictures  *vision.Reader
 	scheduler *runtime.Scheduler
 }
 
@@ -50,6 +53,7 @@ func (p *Plan) Load() (_ *Model, err error) {
 	}
 	service.Vocabulary = m.weights.Vocabulary()
 	service.Scheduler = m.scheduler
+	service.Pictures = m.pictures
 	service.ContextSize = p.ContextSize
 	if m.Service, err = chat.New(service); err != nil {
 		return nil, err
@@ -57,6 +61,7 @@ func (p *Plan) Load() (_ *Model, err error) {
 	m.ContextSize = p.ContextSize
 	m.Usage = p.Usage()
 	m.ToolFormat = m.Service.ToolFormat()
+	m.Sees = m.Service.Sees()
 	m.Engine = llama.Name()
 	m.BackEnd = p.describeBackEnd(m.weights.UsesKernels())
 	host, gpus := m.engine.Footprint()
@@ -81,14 +86,24 @@ func (m *Model) Stop() {
 
 // Free returns the model's memory, after Stop. No handler may still be running, since it could be tokenizing.
 func (m *Model) Free() {
-	if m.engine != nil {
-		m.engine.Close()
-	}
+	m.freeEngine()
 	if m.weights != nil {
 		m.weights.Close()
 	}
-	m.engine = nil
 	m.weights = nil
+}
+
+func (m *Model) freeEngine() {
+	if m.projector != nil {
+		m.pictures.Close()
+		m.projector.Close()
+	}
+	if m.engine != nil {
+		m.engine.Close()
+	}
+	m.projector = nil
+	m.pictures = nil
+	m.engine = nil
 }
 
 func (p *Plan) newScheduler(engine *llama.Context) (_ *runtime.Scheduler, err error) {
@@ -101,5 +116,5 @@ func (p *Plan) newScheduler(engine *llama.Context) (_ *runtime.Scheduler, err er
 			return nil, err
 		}
 	}
-	return runtime.NewScheduler(engine, runtime.Config{MaxQueue: s.MaxQueue, Speculate: s.Speculate, Cache: cache})
+	return runtime.NewScheduler(engine, runtime.Config{MaxQueue: s.MaxQueue, Speculate: s.Speculate, Cache: cache, EncodingBytes: p.addons.encodings})
 }

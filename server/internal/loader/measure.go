@@ -12,6 +12,7 @@ import (
 type measurer struct {
 	settings     config.Model
 	info         *models.Info
+	addons       addons
 	gpus         []llama.Device
 	withoutFlash bool // although it is auto
 
@@ -42,6 +43,7 @@ func (m *measurer) measure(layout budget.Layout) (budget.Cost, error) {
 	if context, generates := engine.(*llama.Context); generates {
 		cost.Snapshots = context.Shape().Snapshots
 	}
+	m.addons.addTo(&cost, layout.OnGPU)
 	m.costs[layout] = cost
 	return cost, nil
 }

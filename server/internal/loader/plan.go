@@ -17,6 +17,7 @@ type Plan struct {
 	placement
 	settings config.Model
 	info     *models.Info
+	addons   addons
 
 	// What the plan was made from, so that it can be made again.
 	memory       budget.Memory
@@ -29,6 +30,9 @@ type Plan struct {
 func NewPlan(settings config.Model, room budget.Room) (_ *Plan, err error) {
 	p := &Plan{settings: settings, room: room}
 	if p.info, err = models.Inspect(settings.Path); err != nil {
+		return nil, err
+	}
+	if err := p.inspectAddons(); err != nil {
 		return nil, err
 	}
 	if p.placement, err = place(&settings); err != nil {
@@ -61,7 +65,7 @@ func (p *Plan) share() error {
 	}
 	wishes.CPUExpertLayers = min(wishes.CPUExpertLayers, len(p.info.Layers))
 	dryRuns := &measurer{
-		settings: p.settings, info: p.info, gpus: p.gpus, withoutFlash: p.withoutFlash,
+		settings: p.settings, info: p.info, addons: p.addons, gpus: p.gpus, withoutFlash: p.withoutFlash,
 		models: map[bool]*llama.Model{}, costs: map[budget.Layout]budget.Cost{},
 	}
 	defer dryRuns.close()
@@ -95,6 +99,9 @@ func (p *Plan) Remotes() (addresses []string) {
 
 func (p *Plan) modelOptions() llama.ModelOptions {
 	options := modelOptions(&p.settings, p.info)
+	for _, adapter := range p.settings.Adapters {
+		options.Adapters = append(options.Adapters, llama.Adapter(adapter))
+	}
 	options.Map = p.MapWeights && !p.settings.NoMap
 	if p.GPULayers > 0 {
 		options.GPUs = p.gpus

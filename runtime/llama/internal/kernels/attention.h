@@ -287,9 +287,15 @@ bool is_readable(const ggml_tensor *cache) {
            cache->ne[1] % block == 0 && cache->ne[3] == 1;
 }
 
-Kernel attention_kernel(const ggml_tensor *node) {
-    const ggml_tensor *q = node->src[0], *k = node->src[1], *v = node->src[2], *mask = node->src[3], *sinks = node->src[4];
+bool is_plain_attention(const ggml_tensor *node) {
+    const ggml_tensor *q = node->src[0], *k = node->src[1], *v = node->src[2], *sinks = node->src[4];
     const float alibi = read<float>(node->op_params + 1), soft_cap = read<float>(node->op_params + 2);
-    const bool plain = alibi == 0 && soft_cap == 0 && !sinks && mask && mask->type == GGML_TYPE_F16 && mask->ne[2] * mask->ne[3] == 1;
-    return plain && q->type == GGML_TYPE_F32 && q->ne[3] == 1 && is_readable(k) && is_readable(v) && k->ne[2] == v->ne[2] ? attention : nullptr;
+    return alibi == 0 && soft_cap == 0 && !sinks && q->type == GGML_TYPE_F32 && q->ne[3] == 1 && k->ne[2] == v->ne[2];
+}
+
+// The node must have a mask.
+Kernel attention_kernel(const ggml_tensor *node) {
+    const ggml_tensor *mask = node->src[3];
+    const bool one_mask = mask->type == GGML_TYPE_F16 && mask->ne[2] * mask->ne[3] == 1;
+    return is_plain_attention(node) && one_mask && is_readable(node->src[1]) && is_readable(node->src[2]) ? attention : nullptr;
 }

@@ -6,10 +6,14 @@ namespace {
 
 #include "floats_avx512.h"
 #include "formats_avx512.h"
+#include "words_avx512.h"
 
 #include "attention.h"
 #include "product.h"
+
+#include "tiled.h"
+#include "unmasked.h"
 } // namespace
 END_TARGET
 
-const Kernels avx512_kernels = {product_kernel, attention_kernel};
+const Kernels avx512_kernels = {any_product_kernel, any_attention_kernel};

@@ -1,6 +1,6 @@
 // Package kernels computes a model's two costliest operations on x86-64 CPUs: products with Q4_K, Q5_K, Q6_K and
-// Q8_0 weights, and attention. product.h and attention.h are compiled once for each instruction set, over that
-// set's floats_*.h and formats_*.h. standin_*.cpp has the other products, for an engine that lacks AVX2.
+// Q8_0 weights, and attention. product.h, tiled.h, attention.h and unmasked.h are compiled once for each instruction
+// set, over that set's floats_*.h, formats_*.h and words_*.h. standin_*.cpp has the other products, for an engine that lacks AVX2.
 //
 // The engine shows each node of a graph to a callback before it runs. Ours turns the nodes that it can compute
 // into ggml's custom operation, which the engine's own threads then run. Weights and the KV cache keep the

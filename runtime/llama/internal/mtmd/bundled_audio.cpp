@@ -1,0 +1,3 @@
+//go:build pictures && !system_engine
+
+#include <llama.cpp/tools/mtmd/mtmd-audio.cpp>
