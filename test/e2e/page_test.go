@@ -14,7 +14,7 @@ import (
 	"verbatim/internal/testmodel"
 )
 
-// The replies that testdata/page/scenarios.mjs expects, by their triggers.
+// The replies that the scenarios in testdata/page expect, by their triggers.
 var pageReplies = []string{
 	"", "Hello 👋 世界",
 	"[markdown]", "## Plan 🧭\n\nUse **bold**, *italics* and `a<b`; see [the manual](https://example.com/docs).\n\n" +
@@ -23,6 +23,8 @@ var pageReplies = []string{
 	"[hostile]", "<script>window.ran=1</script> <img src=x onerror=\"window.ran=2\">\n\n" +
 		"[click](javascript:window.ran=3) [data](data:text/html,x) [near](/health) ![picture](http://127.0.0.1/p.png)\n\n" +
 		"```<svg onload=ran()>\n</code><iframe src=y>\n```",
+	"[code]", "Edit pkg/__init__.py, src/*.c and lib/*.c in C:\\_work:\n\n1. Build\n   ```make\nall:\n\tcc *.c\n   ```\n\n" +
+		"Then:\n\n    def __init__(self):\n        pass",
 	"[think]", "<think>Weigh **both** sides.</think>It depends.",
 	"[call]", "<tool_call>\n{\"name\": \"get_weather\", \"arguments\": {\"city\": \"<b>Zürich</b> 🌧\"}}\n</tool_call>",
 	"[result]", "Take an umbrella.",
@@ -44,6 +46,8 @@ func TestPage(t *testing.T) {
 	}{
 		{"conversation", nil},
 		{"markup", nil},
+		{"code", nil},
+		{"plainHTTP", []string{"--allow-host", "chat.test"}},
 		{"reasoning", nil},
 		{"reasoning", []string{"--reasoning-field", "reasoning"}},
 		{"tools", nil},
@@ -52,11 +56,34 @@ func TestPage(t *testing.T) {
 		{"phone", nil},
 		{"overflow", []string{"--ctx-size", "512"}},
 		{"stop", []string{"--ctx-size", "16384"}},
+		{"following", roomy},
 		{"shutdown", roomy},
 		{"crash", roomy},
+		{"midReply", roomy},
+		{"reloading", nil},
+		{"refused", nil},
+		{"stoppedEarly", nil},
+		{"regenerating", nil},
+		{"longResult", nil},
+		{"misplacedResult", nil},
+		{"editing", nil},
+		{"list", nil},
+		{"settingsInTabs", nil},
+		{"storedSettings", nil},
+		{"chatsInTabs", nil},
+		{"blockedStorage", nil},
+		{"fullStorage", nil},
 	} {
 		t.Run(test.scenario, func(t *testing.T) { browse(t, test.scenario, startModel(t, model, test.flags...)) })
 	}
+	other := filepath.Join(t.TempDir(), "other.gguf")
+	must(t, saying(t, testmodel.Script{}, "", "Another voice.").Write(other))
+	t.Run("pictures", func(t *testing.T) { browse(t, "pictures", startModel(t, model, "--model", other)) })
+	t.Run("picking", func(t *testing.T) {
+		embedder := filepath.Join(t.TempDir(), "embedder.gguf")
+		must(t, os.Symlink(fetchReal(t, "sentence-transformers/all-MiniLM-L6-v2"), embedder))
+		browse(t, "picking", startModel(t, embedder, "--model", model, "--model", other))
+	})
 	t.Run("embedder", func(t *testing.T) { browse(t, "embedder", startReal(t, "sentence-transformers/all-MiniLM-L6-v2")) })
 	t.Run("reranker", func(t *testing.T) { browse(t, "reranker", startReal(t, "cross-encoder/ms-marco-MiniLM-L6-v2")) })
 }

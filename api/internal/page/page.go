@@ -25,7 +25,7 @@ func Handler() gin.HandlerFunc {
 	).Replace(source("index.html")))
 	policy := strings.Join([]string{
 		"default-src 'none'", "script-src " + hash(script), "style-src " + hash(style), "connect-src 'self'",
-		"img-src data:", // the icon
+		"img-src data:", // the icon, and the pictures that the user adds
 		"base-uri 'none'", "form-action 'none'", "frame-ancestors 'none'",
 		"require-trusted-types-for 'script'", "trusted-types 'none'", // no string can be parsed as HTML
 	}, "; ")

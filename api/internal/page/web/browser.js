@@ -1,5 +1,14 @@
 // Small services of the browser, with the cases in which it withholds them.
 
+/** The page is the server's root, under whatever prefix a proxy gives it, with or without a final slash. */
+export const ROOT_PATH = location.pathname.replace(/\/?$/, "/");
+
+/** Returns an id that sorts after earlier ones. Plain HTTP has no crypto.randomUUID. */
+export function newId() {
+  const [random] = crypto.getRandomValues(new BigUint64Array(1));
+  return `${Date.now().toString(36)}-${random.toString(36)}`;
+}
+
 /**
  * @template {HTMLElement} T
  * @param {string} id
@@ -12,20 +21,24 @@ export function byId(id, type) {
   return element;
 }
 
+/** @type {Map<string, string>} What storage refused, which lasts until the page is left. */
+const refusedTexts = new Map();
+
 /**
- * Returns a stored text, or "" where there is none or storage is blocked.
+ * Returns a stored text, or "" where there is none.
  * @param {"localStorage" | "sessionStorage"} storage
  * @param {string} name
  */
 export function recall(storage, name) {
   try {
-    return window[storage].getItem(`verbatim.${name}`) ?? "";
+    return refusedTexts.get(name) ?? window[storage].getItem(`verbatim.${name}`) ?? "";
   } catch {
     return "";
   }
 }
 
 /**
+ * Stores a text, and tells whether it will outlast the page.
  * @param {"localStorage" | "sessionStorage"} storage
  * @param {string} name
  * @param {string} text
@@ -33,8 +46,11 @@ export function recall(storage, name) {
 export function remember(storage, name, text) {
   try {
     window[storage].setItem(`verbatim.${name}`, text);
+    refusedTexts.delete(name);
+    return true;
   } catch {
-    // Storage is blocked or full, so the value lasts until the page is left.
+    refusedTexts.set(name, text);
+    return false;
   }
 }
 

@@ -1,13 +1,17 @@
 // Markdown within a block: emphasis, code and links, in one pass. Whatever is not understood stays text.
+// Where a mark may as well belong to code or a path, it stays too. So underscores never emphasise: see __init__.py.
 import { branch } from "./tree.js";
 
 /** @import { Tree } from "./tree.js" */
 
-const INLINE_MARK = /\\[!-/:-@[-`{-~]|`+|\*+|_+|~+|!?\[|\]|<(?:https?:\/\/|mailto:)[^\s<>]+>|\bhttps?:\/\/[^\s<>"`\u3000-\u303f\uff00-\uff65]{1,2000}/g;
+const INLINE_MARK = /\\[*_`~#$|]|`+|\*+|~+|!?\[|\]|<(?:https?:\/\/|mailto:)[^\s<>]+>|\bhttps?:\/\/[^\s<>"`\u3000-\u303f\uff00-\uff65]{1,2000}/g;
 const LINK_TARGET = /\( ?((?:[^\s()]|\([^\s()]{0,200}\)){1,2000})(?: "[^"\n]{0,200}")? ?\)/y;
 const MAX_OPEN_SPANS = 16;
 /** @type {Record<string, string | undefined>} */
-const EMPHASIS = { "*": "em", _: "em", "**": "strong", __: "strong", "~~": "del" };
+const EMPHASIS = { "*": "em", "**": "strong", "~~": "del" };
+/** Matches the text before a backslash that belongs to a Windows path. */
+const WINDOWS_PATH = /(?:\b[a-z]:|[.%\\]|\\[a-z\d.]\S*)$/i;
+const MAX_PATH = 260;
 
 /**
  * @param {string} text
@@ -26,6 +30,13 @@ function safeLink(address, label) {
   if (!/^(https?:\/\/|mailto:)/i.test(address) || !URL.canParse(address)) return undefined;
   const href = new URL(address).href;
   return branch("a", label, { href, title: href, target: "_blank", rel: "noopener noreferrer" });
+}
+
+/** @type {(before: string, run: string, after: string) => boolean} Tells whether stars stand as they do in a file pattern. */
+function isWildcard(before, run, after) {
+  const followsSeparator = /[/\\]/.test(before);
+  const precedesSeparator = /[/\\._]/.test(after);
+  return run === "*" ? followsSeparator || precedesSeparator : followsSeparator && precedesSeparator;
 }
 
 class InlineParser {
@@ -53,7 +64,7 @@ class InlineParser {
   /** @param {string} mark */
   read(mark) {
     switch (mark[0]) {
-      case "\\": return this.add("()[]".includes(mark[1]) ? mark : mark[1]); // models mean \( and \[ as LaTeX
+      case "\\": return this.escape(mark[1]);
       case "`": return this.code(mark);
       case "!": case "[": return this.begin(mark);
       case "]": return this.endLink();
@@ -87,6 +98,14 @@ class InlineParser {
     }
   }
 
+  /** @param {string} escaped the character after a backslash */
+  escape(escaped) {
+    const backslash = this.at - 2;
+    if (!WINDOWS_PATH.test(this.text.slice(Math.max(0, backslash - MAX_PATH), backslash))) return this.add(escaped);
+    this.add("\\");
+    this.at--;
+  }
+
   /** @param {string} ticks */
   code(ticks) {
     const closing = new RegExp(`(?<!\`)${ticks}(?!\`)`, "g");
@@ -99,17 +118,29 @@ class InlineParser {
 
   /** @param {string} run */
   emphasis(run) {
-    const before = this.text[this.at - run.length - 1] ?? " ", after = this.text[this.at] ?? " ";
-    const word = run[0] === "_" ? /[\p{L}\p{N}]/u : /[a-z\d]/i;
-    // Unlike CommonMark, 2*3*4 keeps its stars, as snake_case_name keeps its underscores.
+    const before = this.text[this.at - run.length - 1] ?? " ";
+    const after = this.text[this.at] ?? " ";
+    const word = /[a-z\d]/i;
+    // Unlike CommonMark, 2*3*4 keeps its stars.
     if (word.test(before) && word.test(after)) return this.add(run === "**" ? this.endEmphasis(run) : run);
     if (run.length > 3) return this.add(run);
-    const opensWord = /[\p{P}\p{S}]/u.test(before) && /[a-z\d]/i.test(after) && this.open.at(-1)?.mark !== run;
-    if (/\S/.test(before) && !opensWord) run = this.endEmphasis(run);
+    const opensWord = /[\p{P}\p{S}]/u.test(before) && word.test(after) && this.open.at(-1)?.mark !== run;
+    if (/[^\s([{]/.test(before) && !opensWord && !this.endsGlob(before)) run = this.endEmphasis(run);
     const marks = run.length === 3 ? [run[0], run.slice(1)] : [run];
-    const opens = /\S/.test(after) && marks.every((mark) => EMPHASIS[mark]) && !(run[0] === "_" && word.test(before));
+    const isProduct = run === "*" && /[)\]]/.test(before); // as in a[i]*b[j]*c
+    const isCode = word.test(before) || isProduct || isWildcard(before, run, after);
+    const opens = /\S/.test(after) && marks.every((mark) => EMPHASIS[mark]) && !isCode;
     if (opens) marks.forEach((mark) => this.begin(mark));
     else this.add(run);
+  }
+
+  /**
+   * Tells whether the open span begins and ends with a slash, as between the stars of a pattern for folders.
+   * @param {string} last its last character
+   */
+  endsGlob(last) {
+    const [first] = this.open[this.open.length - 1].children;
+    return last === "/" && typeof first === "string" && first.startsWith("/");
   }
 
   /**
@@ -136,7 +167,8 @@ class InlineParser {
     if (depth < 0) return this.add("]");
     this.abandonAbove(depth);
     LINK_TARGET.lastIndex = this.at;
-    const target = LINK_TARGET.exec(this.text), label = this.open[depth].children;
+    const target = LINK_TARGET.exec(this.text);
+    const label = this.open[depth].children;
     const link = target && safeLink(target[1], label.length > 0 ? label : [target[1]]);
     if (link) {
       this.open.pop();

@@ -1,125 +1,62 @@
-// Connects the controls to the conversation.
+// Connects the controls to the open chat.
 import { byId, copyText } from "./browser.js";
-import { Exchange, messagesOf } from "./exchange.js";
-import { fetchChatRefusal, fetchModel, streamChat } from "./server.js";
-import { currentSettings } from "./settings.js";
-import { ExchangeView } from "./view.js";
+import { composer, drawComposer, focusComposer, forInputMethod } from "./composer.js";
+import { followEnd, stopFollowing } from "./follow.js";
+import { chatWithId, deleteChat, loadLibrary, openChat, startChat } from "./library.js";
+import { drawList } from "./list.js";
+import { currentModel, drawModels, modelSees, refreshModels } from "./models.js";
+import { announce, notify } from "./notice.js";
+import { drawWith } from "./redraw.js";
+import { fetchReply } from "./reply.js";
+import { drawConversation, resultFields } from "./view.js";
 
-const scroller = byId("scroller", HTMLElement);
-const conversation = byId("conversation", HTMLElement);
-const welcome = byId("welcome", HTMLElement);
-const composer = byId("composer", HTMLFormElement);
-const messageField = byId("message", HTMLTextAreaElement);
-const stopButton = byId("stop", HTMLButtonElement);
-const touchOnly = matchMedia("(hover: none) and (pointer: coarse)");
-
-/** @type {ExchangeView[]} */
-const views = [];
-/** @type {AbortController | undefined} Set while a reply is being written. */
-let writing;
-let modelName = "";
-
-/** @param {string} text is read out by screen readers, which would stutter over the stream itself */
-function announce(text) {
-  byId("status", HTMLElement).textContent = text;
-}
-
-/** @param {AbortController | undefined} controller */
-function setWriting(controller) {
-  writing = controller;
-  if (document.activeElement === stopButton) focusComposer();
-  stopButton.hidden = !writing;
-  byId("send", HTMLButtonElement).hidden = Boolean(writing);
-}
-
-/** Leaves a phone's keyboard down. */
-function focusComposer() {
-  if (!touchOnly.matches) messageField.focus();
-}
-
-/** @param {string} text */
-function setDraft(text) {
-  messageField.value = text;
-  fitComposer();
-}
-
-function fitComposer() {
-  messageField.style.height = "auto";
-  messageField.style.height = `${messageField.scrollHeight}px`;
-}
-
-/**
- * Follows the end of the reply, unless the reader has scrolled away from it.
- * @param {ExchangeView} view
- */
-function drawAndFollow(view) {
-  const atEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 24;
-  view.draw();
-  if (atEnd) scroller.scrollTop = scroller.scrollHeight;
-}
-
-/**
- * Returns a function that asks for the view to be drawn: at most once a frame, and for a quarter of the time.
- * @param {ExchangeView} view
- */
-function pacedDrawing(view) {
-  let pending = false;
-  return () => {
-    if (pending) return;
-    pending = true;
-    requestAnimationFrame(() => {
-      const began = performance.now();
-      drawAndFollow(view);
-      setTimeout(() => {
-        pending = false;
-      }, 3 * (performance.now() - began));
-    });
-  };
-}
-
-/** @param {string} question */
-async function ask(question) {
-  const exchange = new Exchange(question), view = new ExchangeView(exchange), controller = new AbortController();
-  views.push(view);
-  welcome.hidden = true;
-  conversation.append(view.element);
-  view.draw();
-  scroller.scrollTop = scroller.scrollHeight;
-  focusComposer();
-  setWriting(controller);
+/** @param {string} promptId */
+async function answer(promptId) {
+  const chat = openChat;
+  const replying = fetchReply(chat, promptId, currentModel()?.id ?? chat.summary.model);
+  notify("");
   announce("The model is replying.");
-  await receive(view, controller.signal);
-  exchange.running = false;
-  setWriting(undefined);
-  drawAndFollow(view);
-  const calls = exchange.calls.map(({ name }) => `Tool call: ${name}.`);
-  announce(controller.signal.aborted ? "Stopped." : [exchange.content, ...calls].join(" "));
-  if (!modelName && exchange.usage) await introduce();
+  followEnd();
+  focusComposer();
+  const { finish, content, calls } = await replying;
+  refreshModels(false); // the server may have been given a key, or other models
+  if (chat !== openChat) return;
+  announce(finish === "stopped" ? "Stopped." : [content, ...calls.map(({ name }) => `Tool call: ${name}.`)].join(" "));
+  const isTyping = chat.draft(chat.messagePlace).texts[0] !== "";
+  if (!isTyping) resultFields().at(0)?.focus();
+}
+
+function sendMessage() {
+  const place = openChat.messagePlace;
+  const { texts: [text], pictures } = openChat.draft(place);
+  if (openChat.writing || (text.trim() === "" && pictures.length === 0)) return;
+  if (openChat.openCalls.length > 0) divertToResults(text);
+  else if (pictures.length > 0 && !modelSees()) notify("Remove the pictures, or pick a model that sees.");
+  else answer(openChat.submit(place).id);
 }
 
 /**
- * @param {ExchangeView} view
- * @param {AbortSignal} signal
+ * Only results can follow calls, so a message goes to the first field that lacks one, or else stays where it is.
+ * @param {string} text
  */
-async function receive(view, signal) {
-  const drawSoon = pacedDrawing(view);
-  try {
-    const { system, ...options } = currentSettings();
-    const messages = messagesOf(system, views.map(({ exchange }) => exchange));
-    for await (const chunk of streamChat({ model: modelName, messages, ...options }, signal)) {
-      view.exchange.take(chunk);
-      drawSoon();
-    }
-  } catch (error) {
-    if (signal.aborted) view.exchange.finish = "stopped";
-    else view.exchange.error = /** @type {Error} */ (error).message;
+function divertToResults(text) {
+  const last = openChat.path.at(-1);
+  if (last?.kind === "prompt") openChat.edit(last.id); // results that got no reply
+  const empty = resultFields().findIndex(({ value }) => value === "");
+  if (empty >= 0) {
+    openChat.type(openChat.resultsPlace, empty, text);
+    openChat.type(openChat.messagePlace, 0, "");
   }
+  notify("The model waits for the results of its calls. Send those first.");
+  resultFields()[Math.max(empty, 0)].focus();
 }
 
-/** @param {number} kept how many exchanges stay */
-function rewind(kept) {
-  for (const { element } of views.splice(kept)) element.remove();
-  welcome.hidden = views.length > 0;
+/** @param {string} promptId "" ends the edit */
+function editPrompt(promptId) {
+  openChat.edit(promptId);
+  followEnd();
+  if (resultFields().length > 0) resultFields()[0].focus();
+  else focusComposer();
 }
 
 /** @type {(button: HTMLElement, text: string) => Promise<void>} */
@@ -132,73 +69,53 @@ async function copyWithFeedback(button, text) {
   }, 1500);
 }
 
-/** @type {Record<string, (view: ExchangeView, button: HTMLElement) => unknown>} What the buttons in an exchange do. */
+/** @type {Record<string, (id: string, button: HTMLElement) => unknown>} What buttons do, given the id that they carry. */
 const ACTIONS = {
   "copy-code": (_, button) => copyWithFeedback(button, button.closest(".card")?.querySelector("code")?.textContent ?? ""),
-  "copy-reply": ({ exchange }, button) => copyWithFeedback(button, exchange.content),
-  regenerate({ exchange }) {
-    rewind(views.length - 1);
-    return ask(exchange.question);
+  "copy-reply"(id, button) {
+    const reply = openChat.message(id);
+    if (reply?.kind === "reply") copyWithFeedback(button, reply.content);
   },
-  edit({ exchange }) {
-    rewind(views.length - 1);
-    setDraft([exchange.question, messageField.value].filter(Boolean).join("\n\n"));
-    messageField.focus();
+  "show-version"(id) {
+    stopFollowing();
+    openChat.showVersion(id);
   },
-  "send-results"(view) {
-    view.exchange.results = view.typedResults();
-    view.draw();
-    return ask("");
+  regenerate: answer,
+  edit: editPrompt,
+  "cancel-edit": editPrompt,
+  "send-results": () => answer(openChat.submit(openChat.resultsPlace).id),
+  stop: () => openChat.writing?.controller.abort(),
+  detach(id) {
+    openChat.detach(openChat.messagePlace, id);
+    focusComposer();
   },
+  "delete-chat": (id) => deleteChat(chatWithId(id)),
+  "restore-chat": (id) => chatWithId(id).commit(),
 };
 
-/** Names the model, or says why there is nothing to chat with. */
-async function introduce() {
-  const title = byId("welcome-title", HTMLElement), text = byId("welcome-text", HTMLElement);
-  try {
-    const model = await fetchModel();
-    byId("model", HTMLElement).textContent = modelName = model.id;
-    document.title = `${modelName} · Verbatim`;
-    text.textContent = `${modelName}, with room for ${model.context_length.toLocaleString("en")} tokens.`;
-    const refusal = await fetchChatRefusal();
-    if (!refusal) return;
-    title.textContent = "This model does not chat";
-    text.textContent = `${refusal}. Send requests to ${/can only rerank/.test(refusal) ? "/v1/rerank" : "/v1/embeddings"}, or start the server with a chat model.`;
-    for (const id of ["composer", "keys", "new-chat", "open-settings"]) byId(id, HTMLElement).hidden = true;
-  } catch (error) {
-    text.textContent = /** @type {Error} */ (error).message;
-  }
-}
-
-conversation.addEventListener("click", ({ target }) => {
-  if (!(target instanceof HTMLElement) || !target.dataset.action) return;
-  const view = views.find(({ element }) => element.contains(target));
-  if (view) ACTIONS[target.dataset.action](view, target);
+document.addEventListener("click", ({ target }) => {
+  if (!(target instanceof HTMLElement) || !target.dataset.action || target.getAttribute("aria-disabled") === "true") return;
+  ACTIONS[target.dataset.action](target.dataset.id ?? "", target);
+});
+document.addEventListener("keydown", (event) => {
+  if (event.key !== "Escape" || forInputMethod(event) || document.querySelector("dialog[open], :popover-open")) return;
+  if (openChat.edited) editPrompt("");
+  else openChat.writing?.controller.abort();
 });
 composer.addEventListener("submit", (event) => {
   event.preventDefault();
-  const question = messageField.value;
-  if (writing || question.trim() === "") return;
-  setDraft("");
-  ask(question);
+  sendMessage();
 });
-messageField.addEventListener("input", fitComposer);
-
-/** @type {(event: KeyboardEvent) => boolean} Safari ends a composition before its last key, and marks that by code 229. */
-const forInputMethod = (event) => event.isComposing || event.keyCode === 229;
-
-messageField.addEventListener("keydown", (event) => {
-  if (event.key !== "Enter" || event.shiftKey || forInputMethod(event) || touchOnly.matches) return;
-  event.preventDefault();
-  composer.requestSubmit();
-});
-document.addEventListener("keydown", (event) => {
-  if (event.key === "Escape" && !forInputMethod(event) && !document.querySelector("dialog[open]")) writing?.abort();
-});
-stopButton.addEventListener("click", () => writing?.abort());
 byId("new-chat", HTMLButtonElement).addEventListener("click", () => {
-  writing?.abort();
-  rewind(0);
+  startChat();
   focusComposer();
 });
-introduce();
+
+drawWith(() => {
+  drawModels();
+  drawList();
+  drawConversation();
+  drawComposer();
+});
+refreshModels(true);
+loadLibrary().then(focusComposer);

@@ -1,4 +1,5 @@
 // Requests to the server that sent the page.
+import { ROOT_PATH } from "./browser.js";
 import { askForKey, keyHeaders } from "./key.js";
 
 /**
@@ -6,55 +7,37 @@ import { askForKey, keyHeaders } from "./key.js";
  * @typedef {{content?: string, reasoning_content?: string, reasoning?: string, tool_calls?: CallDelta[]}} Delta
  * @typedef {{prompt_tokens: number, completion_tokens: number, prompt_tokens_details?: {cached_tokens: number}}} Usage
  * @typedef {{choices: {delta: Delta, finish_reason: string | null}[], usage?: Usage | null, error?: {message: string}}} Chunk
+ * @typedef {{id: string, context_length: number, kind?: string, architecture?: {input_modalities?: string[]}}} Model
  */
 
-/** An error that the server reported, with the request's field at fault. */
-class Refusal extends Error {
-  /** @param {{message: string, param?: string | null}} error */
-  constructor({ message, param }) {
-    super(message);
-    this.param = param;
-  }
-}
+export const MAX_REQUEST_MIB = 32;
 
 /**
  * Returns a successful response, asking for a key as often as the server wants one.
  * @param {string} route
- * @param {object} [body]
- * @param {AbortSignal} [signal]
+ * @param {{body?: object, signal?: AbortSignal, mayAskForKey?: boolean}} options
  * @returns {Promise<Response>}
  */
-async function request(route, body, signal) {
-  // The page is the server's root, under whatever prefix a proxy gives it, with or without a final slash.
-  const url = location.origin + location.pathname.replace(/\/?$/, "/") + route;
+async function request(route, options) {
+  const { body, signal, mayAskForKey = true } = options;
+  const url = location.origin + ROOT_PATH + route;
   const headers = { "Content-Type": "application/json", ...keyHeaders() };
   const response = await fetch(url, { method: body ? "POST" : "GET", body: JSON.stringify(body), headers, signal }).catch((cause) => {
     throw new Error("The server cannot be reached.", { cause });
   });
   if (response.ok) return response;
   const error = await response.json().then((answer) => answer?.error, () => undefined);
-  if (response.status === 401 && (await askForKey())) return request(route, body, signal);
-  throw new Refusal(error?.message ? error : { message: `The server answered with status ${response.status}.` });
+  if (response.status === 401 && mayAskForKey && (await askForKey())) return request(route, options);
+  throw new Error(error?.message || `The server answered with status ${response.status}.`);
 }
 
 /**
- * Returns the first model that chats, or else the first.
- * @returns {Promise<{id: string, context_length: number, kind?: string}>}
+ * @param {boolean} mayAskForKey
+ * @returns {Promise<Model[]>}
  */
-export async function fetchModel() {
-  /** @type {{id: string, context_length: number, kind?: string}[]} */
-  const models = (await (await request("v1/models")).json()).data;
-  return models.find(({ kind }) => kind === "generative") ?? models[0];
-}
-
-/** Returns the server's reason why its model cannot chat, or "" if it can. Nothing is generated. */
-export async function fetchChatRefusal() {
-  try {
-    await request("apply-template", { messages: [{ role: "user", content: "Hello" }] });
-    return "";
-  } catch (error) {
-    return error instanceof Refusal && error.param === "model" ? error.message.replace(/^model: /, "") : "";
-  }
+export async function fetchModels(mayAskForKey) {
+  const response = await request("v1/models", { mayAskForKey });
+  return (await response.json()).data;
 }
 
 /**
@@ -64,14 +47,14 @@ export async function fetchChatRefusal() {
  * @returns {AsyncGenerator<Chunk>}
  */
 export async function* streamChat(body, signal) {
-  const response = await request("v1/chat/completions", { ...body, stream: true, stream_options: { include_usage: true } }, signal);
+  const response = await request("v1/chat/completions", { body: { ...body, stream: true, stream_options: { include_usage: true } }, signal });
   for await (const line of linesOf(response)) {
     if (!line.startsWith("data:")) continue;
     const data = line.slice("data:".length).trim();
     if (data === "[DONE]") return;
     /** @type {Chunk} */
     const chunk = JSON.parse(data);
-    if (chunk.error) throw new Refusal(chunk.error);
+    if (chunk.error) throw new Error(chunk.error.message);
     yield chunk;
   }
   throw new Error("The connection was lost before the reply ended.");

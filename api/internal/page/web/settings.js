@@ -1,17 +1,25 @@
-// The settings dialog. Saved settings stay in this browser.
+// The settings dialog. Saved settings stay in this browser, and are read at each use, so all tabs share them.
 import { byId, recall, remember } from "./browser.js";
+import { notify } from "./notice.js";
+import { redraw } from "./redraw.js";
 
 const settingsDialog = byId("settings", HTMLDialogElement);
 const toolsField = byId("tools", HTMLTextAreaElement);
 const settingsFields = [byId("system", HTMLTextAreaElement), byId("temperature", HTMLInputElement), toolsField];
-const saved = Object.fromEntries(settingsFields.map(({ id }) => [id, recall("localStorage", id)]));
+/** @type {string[]} What the fields held when the dialog opened. */
+let openedWith = [];
 
-/** Returns what the settings add to a request. What is left empty is left to the server. */
-export function currentSettings() {
+export function systemPrompt() {
+  return recall("localStorage", "system").trim();
+}
+
+/** Returns the fields that the settings add to a request. What is left empty is left to the server. */
+export function requestOptions() {
+  const temperature = recall("localStorage", "temperature");
+  const tools = recall("localStorage", "tools").trim();
   return {
-    system: saved.system.trim(),
-    temperature: saved.temperature === "" ? undefined : Number(saved.temperature),
-    tools: saved.tools.trim() === "" ? undefined : parseTools(saved.tools),
+    temperature: temperature === "" ? undefined : Number(temperature),
+    tools: tools === "" ? undefined : parseTools(tools),
   };
 }
 
@@ -42,13 +50,17 @@ function validateTools() {
 toolsField.addEventListener("input", validateTools);
 byId("cancel-settings", HTMLButtonElement).addEventListener("click", () => settingsDialog.close());
 byId("open-settings", HTMLButtonElement).addEventListener("click", () => {
-  for (const field of settingsFields) field.value = saved[field.id];
+  for (const field of settingsFields) field.value = recall("localStorage", field.id);
+  openedWith = settingsFields.map(({ value }) => value);
   validateTools();
   settingsDialog.showModal();
 });
 byId("settings-form", HTMLFormElement).addEventListener("submit", () => {
-  for (const { id, value } of settingsFields) {
-    saved[id] = value;
-    remember("localStorage", id, value);
+  // Another tab may have saved the other fields meanwhile.
+  const changed = settingsFields.filter(({ value }, i) => value !== openedWith[i]);
+  for (const { id, value } of changed) {
+    if (!remember("localStorage", id, value)) notify("This browser did not save the settings. They last until you leave the page.");
   }
+  redraw();
 });
+addEventListener("storage", redraw);

@@ -14,13 +14,32 @@ export function branch(tag, children = [], attributes = {}) {
 }
 
 /**
+ * Returns a button, whose click the page handles by the name of its action.
+ * @type {(action: string, label: string, attributes?: Record<string, string>) => Branch}
+ */
+export const actionButton = (action, label, attributes = {}) => branch("button", [label], { type: "button", "data-action": action, ...attributes });
+
+/** @type {WeakMap<Element, Tree[]>} */
+const shownTrees = new WeakMap();
+
+/**
+ * Makes an element, which has no other children, show some trees.
+ * @param {Element} element
+ * @param {Tree[]} trees
+ */
+export function render(element, trees) {
+  patch(element, shownTrees.get(element) ?? [], trees);
+  shownTrees.set(element, trees);
+}
+
+/**
  * Changes the children of parent, which show the trees before, to show the trees after. What stays the same is
  * not touched, so selection, focus, scrolling and typed text survive while a reply grows.
  * @param {Node} parent
  * @param {Tree[]} before
  * @param {Tree[]} after
  */
-export function patch(parent, before, after) {
+function patch(parent, before, after) {
   const nodes = [...parent.childNodes];
   after.forEach((tree, i) => {
     if (i >= before.length) parent.appendChild(build(tree));

@@ -34,6 +34,11 @@ const CASES = [
   ["1. a\n   ```sh\n   ls\n\n     -l\n   ```\n2. b", `ol{li{p{a}${card("sh", "ls\n\n  -l")}}li=2{p{b}}}`],
   ["1. a\n   ```sh\nls\n   ```\nb", `ol{li{p{a}${card("sh", "ls")}}}p{b}`],
   ["1. ```sh\n   ls\n   ```\nb", `ol{li{${card("sh", "ls")}}}p{b}`],
+  ["Steps:\n    - a\n    - b\n\n        more", "p{Steps:}ul{li{p{a}}li{p{b}p{  more}}}"],
+  ["1. a\n1. b", "ol{li{p{a}}li{p{b}}}"],
+  ["1. a\n2. b\n\n1. c", "ol{li{p{a}}li=2{p{b}}li=1{p{c}}}"],
+  ["Run:\n\n    - name: a\n      run: b", `p{Run:}${card("", "- name: a\n  run: b")}`],
+  ["-\ta\n\t- b\n-\n- c", "ul{li{p{a}ul{li{p{b}}}}li{}li{p{c}}}"],
   ["````md\n```\n# a\n```\n````\nb", `${card("md", "```\n# a\n```")}p{b}`],
   ["```\n*open", card("", "*open")],
   ["> a\n> > b\n\nc", "blockquote{p{a}blockquote{p{b}}}p{c}"],
@@ -44,8 +49,43 @@ test("Markdown becomes the right tree", () => {
   for (const [text, wanted] of CASES) assert.equal(spell(parse(text)), wanted, JSON.stringify(text));
 });
 
+test("paths and code in a sentence arrive as written", () => {
+  for (const text of [
+    "__init__.py and pkg/__main__.py", 'if __name__ == "__main__":', "_private, class_ and /a/_b_/c",
+    "src/*.js and lib/*.js", "*.py, *.* and *_test.go or test_*", "**/*.go and a/**/b/**/c", "**/node_modules/**", "logs/*old*", "~/a and ~/b",
+    "f(*args, **kwargs)", "f(*a) + g(*b)", "(char*)p, (int*)q", "/* a */ b /* c */", "a[i]*b[j]*c", "(a+b)*c*(d+e)",
+    "Code:\n    /**\n     * a\n     */",
+    "C:\\_work\\.git\\*.txt", "\\\\host\\c$\\_a", "..\\_build and %TEMP%\\~a", "^\\d+\\.\\d+\\\\$",
+    "def f():\n    a = 1\n\n    if a:\n\t\treturn  a",
+  ]) assert.equal(spell(parse(text)), `p{${text}}`);
+});
+
+test("a path can still be emphasised, and a mark escaped", () => {
+  for (const path of ["/etc/hosts", ".env", "src/", "__init__.py", "C:\\dir\\"]) assert.equal(spell(parse(`**${path}**`)), `p{strong{${path}}}`);
+  assert.equal(spell(parse("**a**/**b** a\\_b\\_c \\$5")), "p{strong{a}/strong{b} a_b_c $5}");
+});
+
+test("code keeps its tabs and indentation wherever it stands", () => {
+  const code = "all:\n\tcc *.c\n\n  # two\n    - __four__\n\t\t> tabs ";
+  const indented = (/** @type {string} */ margin, /** @type {string} */ text) => text.replace(/^(?=.)/gm, margin);
+  const fenced = `~~~\n${code}\n~~~`;
+  const shown = card("", code);
+  for (const [text, wanted] of [
+    [fenced, shown],
+    [`a\n\n${indented("    ", code)}\n\nb`, `p{a}${shown}p{b}`],
+    [indented("\t", code), shown],
+    [fenced.replace(/^/gm, "> "), `blockquote{${shown}}`],
+    [`- a\n\n${indented("      ", code)}\n- b`, `ul{li{p{a}${shown}}li{p{b}}}`],
+    ...["  ", "   ", "    ", "\t"].flatMap((margin) => [
+      [`1. a\n${indented(margin, fenced)}\n2. b`, `ol{li{p{a}${shown}}li=2{p{b}}}`],
+      [`1. a\n${margin}~~~\n${code}\n${margin}~~~\n2. b`, `ol{li{p{a}${shown}}li=2{p{b}}}`],
+      [`- a\n${margin}- b\n${indented(margin + margin, fenced)}\n- c`, `ul{li{p{a}ul{li{p{b}${shown}}}}li{p{c}}}`],
+    ]),
+  ]) assert.equal(spell(parse(text)), wanted, JSON.stringify(text));
+});
+
 test("a stream shows what the whole text does, and loses no character of a word", () => {
-  const parts = ["\n", "\n", "\n\n", "\r\n", " ", "  ", "\t", "- ", "1. ", "2", "> ", "# ", "```", "`", "|", "|-|", "|é|\n|-|\n", "---", "*", "**", "_", "~~", "[", "]", "![", "(https://x.test)", "\\", "é", "é"];
+  const parts = ["\n", "\n", "\n\n", "\r\n", " ", "  ", "    ", "\t", "- ", "1. ", "2", "> ", "# ", "```", "`", "|", "|-|", "|é|\n|-|\n", "---", "*", "**", "_", "~~", "[", "]", "![", "(https://x.test)", "\\", "é", "é"];
   let seed = 1;
   const random = (/** @type {number} */ below) => (seed = (seed * 48271) % 2147483647) % below;
   for (let round = 0; round < 200; round++) {

@@ -1,4 +1,4 @@
-// A reverse proxy that serves the server under /llm, and slows its streams to a real model's pace.
+// A reverse proxy that serves the server under /llm and /other, and slows its streams to a real model's pace.
 import { EventEmitter, once } from "node:events";
 import http from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -12,7 +12,8 @@ const MILLISECONDS_PER_EVENT = 20;
 export async function startProxy(url) {
   const events = new EventEmitter();
   const proxy = http.createServer((request, response) => {
-    const { method, headers } = request, path = /^\/llm\/?(.*)/.exec(request.url ?? "")?.[1];
+    const { method, headers } = request;
+    const path = /^\/(?:llm|other)\/?(.*)/.exec(request.url ?? "")?.[1];
     if (path === undefined) return void response.writeHead(404).end();
     request.pipe(http.request(`${url}/${path}`, { method, headers }, async (reply) => {
       response.writeHead(Number(reply.statusCode), reply.headers);

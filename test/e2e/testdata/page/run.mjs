@@ -9,21 +9,24 @@ const [packages, executablePath, name, url, serverId] = process.argv.slice(2);
 /** @type {typeof import("playwright-core")} */
 const { chromium } = createRequire(join(packages, "package.json"))("playwright-core");
 
-const browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic", "--no-proxy-server"] });
+// Under a name that is not localhost, the server is as insecure to the browser as another machine.
+const args = ["--disable-gpu", "--disable-quic", "--no-proxy-server", "--host-resolver-rules=MAP chat.test 127.0.0.1"];
+const browser = await chromium.launch({ executablePath, args });
 try {
   const device = name === "phone" ? { viewport: { width: 340, height: 700 }, isMobile: true, hasTouch: true } : { viewport: { width: 960, height: 800 } };
-  const page = await browser.newPage({ ...device, permissions: ["clipboard-read", "clipboard-write"] });
-  page.setDefaultTimeout(60_000);
+  const context = await browser.newContext({ ...device, permissions: ["clipboard-read", "clipboard-write"] });
+  context.setDefaultTimeout(60_000);
+  const page = await context.newPage();
   /** @type {string[]} */
   const faults = [];
   /** @type {any[]} */
   const sent = [];
-  page.on("pageerror", (error) => faults.push(String(error.stack)));
-  page.on("console", (message) => {
+  context.on("weberror", (fault) => faults.push(String(fault.error().stack)));
+  context.on("console", (message) => {
     if (message.type() === "error" && !message.text().startsWith("Failed to load resource")) faults.push(message.text());
   });
-  page.on("request", (request) => {
-    const own = request.isNavigationRequest() || request.url().startsWith(page.url());
+  context.on("request", (request) => {
+    const own = request.isNavigationRequest() || request.url().startsWith(request.frame().url().split("#")[0]);
     if (!own) faults.push(`a request to ${request.url()}`);
     if (request.url().endsWith("/chat/completions")) sent.push(request.postDataJSON());
   });

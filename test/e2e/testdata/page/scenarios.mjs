@@ -1,55 +1,22 @@
 // What a user does on the chat page, and must see. The model's replies are in page_test.go.
 import assert from "node:assert/strict";
 import { once } from "node:events";
+import { keepingScenarios } from "./keeping.mjs";
+import { modelScenarios } from "./models.mjs";
 import { startProxy } from "./proxy.mjs";
+import {
+  answer, button, CHAT_ROUTE, composer, configure, GREETING, last, picker, ready, reload, say, send, shown, texts, WEATHER_TOOL,
+} from "./user.mjs";
 
 /** @import { Page } from "playwright-core" */
-/**
- * @typedef {object} Scene
- * @property {Page} page
- * @property {any[]} sent the bodies of the chat requests so far
- * @property {string} url
- * @property {(signal: NodeJS.Signals) => void} signalServer
- */
+/** @import { Scenario, Scene } from "./user.mjs" */
 
-const GREETING = "Hello 👋 世界";
-
-const button = (/** @type {Page} */ page, /** @type {string} */ name) => page.getByRole("button", { name, exact: true }).last();
-const composer = (/** @type {Page} */ page) => page.getByRole("textbox", { name: "Message" });
-const last = (/** @type {Page} */ page, /** @type {string} */ selector) => page.locator(`.exchange:last-child ${selector}`);
-const texts = (/** @type {Page} */ page, /** @type {string} */ selector) => last(page, selector).allTextContents();
 const clipboard = (/** @type {Page} */ page) => page.evaluate(() => navigator.clipboard.readText());
-
-/** Waits for the reply to end, and returns its text. */
-async function answer(/** @type {Page} */ page) {
-  await last(page, '.reply[aria-busy="false"]').waitFor();
-  return last(page, ".answer").textContent();
-}
-
-/** @type {(page: Page, text: string) => Promise<void>} */
-async function send(page, text) {
-  await composer(page).fill(text);
-  await button(page, "Send").click();
-}
-
-/** @type {(page: Page, text: string) => Promise<string | null>} */
-async function say(page, text) {
-  await send(page, text);
-  return answer(page);
-}
-
-/** @type {(page: Page, values: Record<string, string>) => Promise<void>} */
-async function configure(page, values) {
-  await button(page, "Settings").click();
-  for (const [label, value] of Object.entries(values)) await page.getByLabel(label).fill(value);
-  await button(page, "Save").click();
-}
 
 /** @param {Scene} scene */
 async function conversation({ page, sent }) {
   await configure(page, { "System prompt": "Be brief.", Temperature: "0" });
-  await page.reload();
-  await page.locator("#model", { hasText: "scripted" }).waitFor();
+  await reload(page);
   await composer(page).press("Enter"); // with nothing to send
   await composer(page).pressSequentially("one");
   await composer(page).dispatchEvent("keydown", { key: "Enter", isComposing: true });
@@ -102,11 +69,34 @@ async function markup({ page }) {
   await last(page, ".card button").click();
   await button(page, "Copied").waitFor();
   assert.equal(await clipboard(page), code);
+}
 
-  // Over plain HTTP from another machine, a page may not write to navigator.clipboard.
-  await page.evaluate(() => Object.assign(navigator.clipboard, { writeText: undefined }));
-  await last(page, '[data-action="copy-reply"]').click();
-  assert.match(await clipboard(page), /^## Plan 🧭\n[^]*That is all\.$/);
+/** @param {Scene} scene */
+async function code({ page }) {
+  await say(page, "[code]");
+  assert.equal(await last(page, ".answer > p").first().innerText(), "Edit pkg/__init__.py, src/*.c and lib/*.c in C:\\_work:");
+  const blocks = ["all:\n\tcc *.c", "def __init__(self):\n    pass"];
+  for (const [i, block] of blocks.entries()) {
+    await last(page, ".card button").nth(i).click();
+    await last(page, ".card").nth(i).getByText("Copied").waitFor();
+    assert.equal(await clipboard(page), block);
+    await last(page, "pre").nth(i).selectText();
+    assert.equal(await page.evaluate(() => String(getSelection()).trimEnd()), block);
+  }
+}
+
+/** @param {Scene} scene */
+async function plainHTTP({ page, url }) {
+  await page.goto(url.replace("127.0.0.1", "chat.test"));
+  assert.deepEqual(await page.evaluate(() => [isSecureContext, "clipboard" in navigator, "randomUUID" in crypto]), [false, false, false]);
+  await say(page, "[markdown]");
+  await reload(page);
+  for (const [action, wanted] of Object.entries({ "copy-code": /^if a < b:\n\tprint\("héllo 🌍"\)$/, "copy-reply": /^## Plan 🧭\n[^]*That is all\.$/ })) {
+    await last(page, `[data-action="${action}"]`).click();
+    await composer(page).clear();
+    await composer(page).press("ControlOrMeta+V");
+    assert.match(await composer(page).inputValue(), wanted);
+  }
 }
 
 /** @param {Scene} scene */
@@ -126,21 +116,29 @@ async function tools({ page, sent }) {
     assert.match(await page.getByLabel("Tools").evaluate((/** @type {HTMLTextAreaElement} */ field) => field.validationMessage), complaint);
     await button(page, "Cancel").click();
   }
-  const parameters = { type: "object", properties: { city: { type: "string" } } };
-  await configure(page, { Tools: JSON.stringify({ name: "get_weather", input_schema: parameters }) });
+  await configure(page, { Tools: JSON.stringify(WEATHER_TOOL) });
   await say(page, "Will it rain? [call]");
-  assert.deepEqual(sent[0].tools, [{ type: "function", function: { name: "get_weather", parameters } }]);
+  assert.deepEqual(sent[0].tools, [{ type: "function", function: { name: "get_weather", parameters: WEATHER_TOOL.input_schema } }]);
   const written = '{"city": "<b>Zürich</b> 🌧"}';
   assert.deepEqual(await texts(page, ".call :is(b, pre)"), ["get_weather", written]);
 
-  await say(page, "Never mind; try again."); // a call without a result is not history
-  assert.deepEqual(sent[1].messages, [{ role: "user", content: "Will it rain? [call]\n\nNever mind; try again." }]);
   await last(page, "textarea").fill("Rain all day [result]");
   await button(page, "Send results").click();
   assert.equal(await answer(page), "Take an umbrella.");
-  const [, { tool_calls: [call] }, result] = sent[2].messages;
+  const [, { tool_calls: [call] }, result] = sent[1].messages;
   assert.deepEqual(call.function, { name: "get_weather", arguments: written });
   assert.deepEqual(result, { role: "tool", tool_call_id: call.id, content: "Rain all day [result]" });
+  assert.deepEqual(await texts(page, ".question"), ["Result of get_weatherRain all day [result]"]);
+
+  await button(page, "New chat").click();
+  await page.route(CHAT_ROUTE, async (route) => {
+    const events = await (await route.fetch()).text();
+    await route.fulfill({ body: events.slice(0, events.indexOf("\n\n", events.indexOf("get_weather")) + 2) });
+  }, { times: 1 });
+  await say(page, "[call]");
+  await page.getByText("unfinished, so not sent").waitFor();
+  await say(page, "Go on");
+  assert.deepEqual([sent[3].messages[1], await texts(page, ".error")], [{ role: "assistant", content: "" }, []]);
 }
 
 /** @param {Scene} scene */
@@ -156,7 +154,7 @@ async function key({ page }) {
   await page.getByText("The server refused that key.").waitFor();
   await offer(" open-sesame ");
   assert.equal(await answer(page), GREETING);
-  await page.locator("#model", { hasText: "scripted" }).waitFor();
+  await picker(page).waitFor();
   await page.reload();
   assert.equal(await say(page, "Hi"), GREETING);
 }
@@ -164,15 +162,25 @@ async function key({ page }) {
 /** @param {Scene} scene */
 async function prefix({ page, url }) {
   const proxy = await startProxy(url);
-  for (const path of ["/llm", "/llm/"]) {
-    await page.goto(proxy.origin + path);
-    assert.equal(await say(page, "Hi"), GREETING);
-  }
+  await page.goto(`${proxy.origin}/llm`);
+  assert.equal(await say(page, "one"), GREETING);
+  await page.goto(`${proxy.origin}/llm/`);
+  assert.equal(await say(page, "two"), GREETING);
+  assert.deepEqual(await shown(page), ["one", GREETING, "two", GREETING]);
+  await page.goto(`${proxy.origin}/other/`);
+  await ready(page);
+  assert.deepEqual([await shown(page), await page.locator("nav a").count()], [[], 0]);
 }
 
 /** @param {Scene} scene */
 async function phone({ page }) {
   await say(page, `[markdown] ${"unbroken".repeat(12)}`);
+  await button(page, "New chat").click();
+  assert.equal(await page.getByRole("navigation").count(), 0);
+  await button(page, "Chats").click();
+  await page.getByRole("link", { name: "unbroken" }).click();
+  await answer(page);
+  assert.equal(await page.getByRole("navigation").count(), 0);
   const overflow = await page.evaluate(() => [...document.querySelectorAll("html, main")].map((e) => e.scrollWidth - e.clientWidth));
   assert.deepEqual(overflow, [0, 0]);
   const brightness = () => page.evaluate(() => Number(/\d+/.exec(getComputedStyle(document.body).backgroundColor)));
@@ -186,14 +194,43 @@ async function overflow({ page }) {
   const long = "word ".repeat(200);
   await say(page, long);
   assert.match(await page.getByRole("alert").innerText(), /maximum context length is 512 tokens/);
-  await button(page, "Edit message").click();
+  await button(page, "Edit").click();
   assert.equal(await composer(page).inputValue(), long);
   await page.evaluate(() => {
     let readings = 0;
     performance.now = () => 10 * ++readings; // so that a rate shows however fast the machine is
   });
   await say(page, "[endless]");
-  assert.match(await last(page, ".figures").innerText(), /^Cut off: the context is full · \d+ tokens · (100|\d\d)\.\d tokens\/s/);
+  assert.match(await last(page, ".figures").innerText(), /^Cut off at the token limit · \d+ tokens · (100|\d\d)\.\d tokens\/s/);
+}
+
+/** @param {Scene} scene */
+async function following({ page, url }) {
+  await page.goto(`${(await startProxy(url)).origin}/llm/`);
+  const main = page.locator("main");
+  const grow = async (/** @type {number} */ items) => last(page, "li").nth((await last(page, "li").count()) + items).waitFor({ state: "attached" });
+  const assertFollows = async () => {
+    await grow(5);
+    const end = await main.evaluate((main) => main.scrollHeight - main.clientHeight);
+    await page.waitForFunction((end) => end > 0 && Number(document.querySelector("main")?.scrollTop) >= end - 1, end);
+  };
+  await send(page, "[endless]");
+  await grow(25);
+  await assertFollows();
+  const { height } = await composer(page).evaluate((field) => field.getBoundingClientRect().toJSON());
+  await composer(page).fill("one\ntwo\nthree");
+  assert.ok((await composer(page).evaluate((field) => field.clientHeight)) > 2 * height);
+  await assertFollows();
+  await composer(page).clear();
+  await assertFollows();
+
+  await main.evaluate((main) => main.scrollTo(0, 0));
+  await last(page, "li strong").first().selectText();
+  await grow(10);
+  assert.equal(await main.evaluate((main) => main.scrollTop), 0, "the reader may scroll away");
+  assert.equal(await page.evaluate(() => String(getSelection())), "once");
+  await main.evaluate((main) => main.scrollTo(0, main.scrollHeight));
+  await assertFollows();
 }
 
 /** @param {Scene} scene */
@@ -201,16 +238,8 @@ async function stop({ page, sent, url }) {
   const proxy = await startProxy(url);
   await page.goto(`${proxy.origin}/llm/`);
   const grown = async (/** @type {number} */ items) => last(page, "li").nth(items).waitFor({ state: "attached" });
-  const scrolled = () => page.locator("main").evaluate((main) => main.scrollTop);
   await send(page, "[endless]");
-  await grown(40);
-  assert.ok((await scrolled()) > 0, "the page follows the reply");
-
-  await page.locator("main").evaluate((main) => main.scrollTo(0, 0));
-  await last(page, "li strong").first().selectText();
-  await grown((await last(page, "li").count()) + 10);
-  assert.equal(await scrolled(), 0, "the reader may scroll away");
-  assert.equal(await page.evaluate(() => String(getSelection())), "once");
+  await grown(1);
   await Promise.all([once(proxy.events, "abandoned", { signal: AbortSignal.timeout(60_000) }), button(page, "Stop").click()]);
   await answer(page);
   assert.deepEqual([await texts(page, ".figures"), await texts(page, ".error")], [["Stopped"], []]);
@@ -222,34 +251,25 @@ async function stop({ page, sent, url }) {
   await send(page, "Go on");
   await grown(1);
   assert.match(sent[2].messages[1].content, /^Counting:\n\n- \*\*once\*\* more\n/);
-  await button(page, "New chat").click();
-  assert.equal(await say(page, "Hi"), GREETING);
 }
 
-/** @type {(signal: NodeJS.Signals, complaint: string) => (scene: Scene) => Promise<void>} */
+/** @type {(signal: NodeJS.Signals, complaint: string) => Scenario} */
 const interrupted = (signal, complaint) => async ({ page, signalServer }) => {
   await send(page, "[endless]");
   await last(page, "li").first().waitFor();
   signalServer(signal);
-  assert.match(String(await answer(page)), /^Counting:once more/);
+  assert.match(await answer(page), /^Counting:once more/);
   assert.deepEqual(await texts(page, "[role=alert]"), [complaint]);
   if (signal !== "SIGKILL") return;
   await button(page, "Try again").click();
   await page.getByText("The server cannot be reached.").waitFor();
+  assert.match(await answer(page), /^Counting:once more/);
 };
 
-/** @type {(route: string) => (scene: Scene) => Promise<void>} */
-const noChat = (route) => async ({ page }) => {
-  await page.getByRole("heading", { name: "This model does not chat" }).waitFor();
-  assert.match(await page.locator("#welcome").innerText(), new RegExp(`Send requests to ${route},`));
-  assert.equal(await composer(page).isVisible(), false);
-};
-
-/** @type {Record<string, (scene: Scene) => Promise<void>>} */
+/** @type {Record<string, Scenario>} */
 export const scenarios = {
-  conversation, markup, reasoning, tools, key, prefix, phone, overflow, stop,
+  ...keepingScenarios, ...modelScenarios,
+  conversation, markup, code, plainHTTP, reasoning, tools, key, prefix, phone, overflow, following, stop,
   shutdown: interrupted("SIGTERM", "The server is shutting down"),
   crash: interrupted("SIGKILL", "The connection was lost before the reply ended."),
-  embedder: noChat("/v1/embeddings"),
-  reranker: noChat("/v1/rerank"),
 };
