@@ -4,25 +4,60 @@ import (
 	"bytes"
 	"encoding/binary"
 	"image"
+	"iter"
 	"slices"
 )
 
 // This file reads the things in a picture's file that Go's decoders leave out.
 
+// The kinds of a JPEG file's segments.
+const (
+	progressiveFrame = 0xc2
+	firstRestart     = 0xd0
+	startOfImage     = 0xd8
+	endOfImage       = 0xd9
+	startOfScan      = 0xda
+	application1     = 0xe1
+)
+
+// segments yields the kind and content of each in a JPEG file, and nothing for any other file.
+func segments(file []byte) iter.Seq2[byte, []byte] {
+	const marker = 0xff
+	return func(yield func(byte, []byte) bool) {
+		rest, isJPEG := bytes.CutPrefix(file, []byte{marker, startOfImage})
+		for isJPEG {
+			_, rest, _ = bytes.Cut(rest, []byte{marker})
+			if len(rest) < 3 || rest[0] == endOfImage {
+				return
+			}
+			kind := rest[0]
+			if kind == 0 || kind == marker || firstRestart <= kind && kind < startOfImage { // within a scan, or padding
+				continue
+			}
+			end := min(len(rest), 1+max(2, int(binary.BigEndian.Uint16(rest[1:]))))
+			if !yield(kind, rest[3:end]) {
+				return
+			}
+			rest = rest[end:]
+		}
+	}
+}
+
+func countSegments(file []byte, wanted byte) (count int) {
+	for kind := range segments(file) {
+		if kind == wanted {
+			count++
+		}
+	}
+	return count
+}
+
 // orientationOf returns a JPEG file's EXIF orientation, from 1 to 8. Any other file is upright.
 func orientationOf(file []byte) int {
-	const marker, application1, startOfScan = 0xff, 0xe1, 0xda
-	rest, isJPEG := bytes.CutPrefix(file, []byte{marker, 0xd8})
-	for isJPEG && len(rest) >= 4 && rest[0] == marker && rest[1] != startOfScan {
-		if rest[1] == marker { // padding
-			rest = rest[1:]
-			continue
-		}
-		end := min(len(rest), 2+max(2, int(binary.BigEndian.Uint16(rest[2:]))))
-		if tiff, isEXIF := bytes.CutPrefix(rest[4:end], []byte("Exif\x00\x00")); isEXIF && rest[1] == application1 {
+	for kind, content := range segments(file) {
+		if tiff, isEXIF := bytes.CutPrefix(content, []byte("Exif\x00\x00")); isEXIF && kind == application1 {
 			return orientationIn(tiff)
 		}
-		rest = rest[end:]
 	}
 	return 1
 }

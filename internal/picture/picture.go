@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"image"
+	"image/color"
 	_ "image/gif" // registers the format
 	_ "image/jpeg"
 	_ "image/png"
@@ -20,11 +21,17 @@ import (
 const (
 	MaxPixels = 1 << 26
 	MaxAspect = 200
+	// maxCostlyPixels is for progressive, CMYK and 16-bit files, whose decoders take up to 20 bytes for a pixel.
+	maxCostlyPixels = 3 << 23
+	// maxScans bounds how often a JPEG's decoder goes over the picture. Encoders write up to 18.
+	maxScans = 64
 )
 
 const (
 	// keptPixels is more than any projector looks at.
 	keptPixels = 1 << 24
+	// jpegPixelsPerByte is the most that a whole file can have, at one bit for each block.
+	jpegPixelsPerByte = 8 * 64
 	// MinSide is what projectors need of a picture to resize it.
 	MinSide = 32
 )
@@ -38,10 +45,15 @@ type Bitmap struct {
 	RGB           []byte // three bytes a pixel, row after row
 }
 
-// Check reads only a file's header. Its errors, like Decode's, are worded to follow the picture's name.
+// Check decodes no pixel. Its errors, like Decode's, are worded to follow the picture's name.
 func Check(file []byte) error {
-	header, _, err := image.DecodeConfig(bytes.NewReader(firstFrame(file)))
+	header, format, err := image.DecodeConfig(bytes.NewReader(firstFrame(file)))
 	width, height := int64(header.Width), int64(header.Height)
+	limit := int64(MaxPixels)
+	colours := header.ColorModel
+	if colours == color.CMYKModel || colours == color.RGBA64Model || colours == color.NRGBA64Model || countSegments(file, progressiveFrame) > 0 {
+		limit = maxCostlyPixels
+	}
 	switch {
 	case errors.Is(err, image.ErrFormat):
 		return ErrFormat
@@ -49,10 +61,14 @@ func Check(file []byte) error {
 		return unreadable(err)
 	case width <= 0 || height <= 0:
 		return errors.New("has no pixels")
-	case width > MaxPixels/height:
-		return fmt.Errorf("has %d by %d pixels, more than the limit of %d in all", width, height, MaxPixels)
+	case width > limit/height:
+		return fmt.Errorf("has %d by %d pixels, more than the limit of %d in all", width, height, limit)
 	case max(width, height) > MaxAspect*min(width, height):
 		return fmt.Errorf("has %d by %d pixels, and one side may be at most %d times the other", width, height, MaxAspect)
+	case format == "jpeg" && width*height > jpegPixelsPerByte*int64(len(file)):
+		return unreadable(errors.New("the file is too small for its pixels"))
+	case countSegments(file, startOfScan) > maxScans:
+		return fmt.Errorf("has more scans than the limit of %d", maxScans)
 	}
 	return nil
 }

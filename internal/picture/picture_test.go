@@ -3,6 +3,7 @@ package picture
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"hash/crc32"
 	"image"
 	"image/color"
@@ -99,11 +100,21 @@ func declaring(width, height uint32) []byte {
 	return file
 }
 
+// jpegHeader returns the start of a grey picture's file.
+func jpegHeader(frame byte, side uint16, scans int) []byte {
+	size := binary.BigEndian.AppendUint16(nil, side)
+	scan := []byte{0xff, startOfScan, 0, 8, 1, 1, 0, 0, 0, 0, 0xff, 0, 0xff, firstRestart}
+	return slices.Concat([]byte{0xff, startOfImage, 0xff, frame, 0, 11, 8}, size, size, []byte{1, 1, 0x11, 0}, bytes.Repeat(scan, scans))
+}
+
 func TestTheHeaderAloneRefuses(t *testing.T) {
 	for cause, file := range map[string][]byte{
 		"more than the limit": declaring(8193, 8192),
 		"100000 by 100000":    declaring(100000, 100000),
 		"at most 200 times":   declaring(402, 2),
+		"limit of 25165824":   jpegHeader(progressiveFrame, 6000, 1),
+		"too small for":       jpegHeader(0xc0, 6000, 1),
+		"more scans":          jpegHeader(progressiveFrame, 8, maxScans+1),
 		"is not a PNG":        []byte("<svg/>"),
 		"cut short":           pngOf(stairs())[:20],
 	} {
@@ -111,7 +122,7 @@ func TestTheHeaderAloneRefuses(t *testing.T) {
 			t.Errorf("got %v, want %q", err, cause)
 		}
 	}
-	if err := Check(declaring(8192, 8192)); err != nil {
+	if err := errors.Join(Check(declaring(8192, 8192)), Check(jpegHeader(progressiveFrame, 8, maxScans))); err != nil {
 		t.Error(err)
 	}
 }
