@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/image/draw"
 	"golang.org/x/image/math/f64"
-	_ "golang.org/x/image/webp"
+	_ "golang.org/x/image/webp" // registers the format
 )
 
 // Limits on one picture, well above real use.
