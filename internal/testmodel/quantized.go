@@ -50,6 +50,15 @@ func writeQuantized(path string, kind gguf.Type, experts int) error {
 	return f.write(path)
 }
 
+// RandomWeights returns so many, in random blocks of one type.
+func RandomWeights(kind gguf.Type, count int, random *rand.Rand) ([]byte, error) {
+	f := newFile("llama", "weights")
+	f.randomBlocks("weights", kind, 1, count, random, func(block []byte, _ int) {
+		scaleAnyBlock(block, kind, 0.5+random.Float64())
+	})
+	return f.tensors[0].Data()
+}
+
 // scaleAnyBlock sets only the floats of a block of random bytes, so that its weights have about a deviation.
 func scaleAnyBlock(block []byte, kind gguf.Type, deviation float64) {
 	signed := math.Copysign(deviation, float64(int8(block[0])))
@@ -70,6 +79,8 @@ func scaleAnyBlock(block []byte, kind gguf.Type, deviation float64) {
 		middle := map[string]float64{"Q4_1": 7.5, "Q5_1": 15.5}[name]
 		putHalf(block, deviation/middle)
 		putHalf(block[2:], -deviation)
+	case "IQ1_M": // its half is spread over the top nibbles of four words, and this one keeps it finite
+		block[55] = block[55]&0x0f | 0x30
 	case "Q2_K":
 		putHalf(block[80:], deviation/12)
 		putHalf(block[82:], deviation/8)

@@ -17,8 +17,8 @@ const (
 
 // WriteRandom writes a tiny model with random weights, whose logits depend on all of its context. arch is "llama",
 // "gemma3" (a sliding window of 32 in five layers of six), "mamba" (recurrent), "lfm2" (hybrid), "qwen3moe" (a
-// mixture), "deepseek2" (latent attention), "qwen2vl" (M-RoPE), or one of Recent. Its tokens are the bytes and
-// ChatML's control tokens; greedy sampling never picks the latter.
+// mixture), "deepseek2" (latent attention), "qwen2vl" (M-RoPE), "gemma2" (capped scores), "gpt-oss" (sinks), or one of
+// Recent. Its tokens are the bytes and ChatML's control tokens; greedy sampling never picks the latter.
 func WriteRandom(path, arch string, seed uint64) error {
 	m, err := newRandom(arch, seed)
 	if err != nil {
@@ -54,6 +54,10 @@ func newRandom(arch string, seed uint64) (randomModel, error) {
 	case "gemma3":
 		s.layers, addLayer = 6, addGemmaLayer
 		f.param("attention.sliding_window", 32)
+	case "gemma2":
+		addLayer = addGemma2Layer
+	case "gpt-oss":
+		addLayer = m.addSinkLayer
 	case "mamba":
 		s.heads, s.feedForward, addLayer = 0, 0, m.addMambaLayer
 	case "lfm2":
@@ -85,6 +89,9 @@ func newRandom(arch string, seed uint64) (randomModel, error) {
 	}
 	m.gaussian(f.floats("token_embd.weight", len(v.texts), s.width), embeddingRMS)
 	f.ones(outputNorm, s.width)
+	if arch == "gemma2" { // its output is always tied to its embeddings
+		return m, nil
+	}
 	byteRows := f.floats("output.weight", len(v.texts), s.width)[:256*s.width]
 	m.gaussian(byteRows, logitSpread/math.Sqrt(float64(s.width)))
 	return m, nil
@@ -121,6 +128,28 @@ func addGemmaLayer(b block) {
 	addLlamaLayer(b)
 	b.addHeadNorms()
 	b.norms(b.width, "post_attention_norm", "post_ffw_norm")
+}
+
+func addGemma2Layer(b block) {
+	addLlamaLayer(b)
+	b.norms(b.width, "post_attention_norm", "post_ffw_norm")
+	b.file.param("attn_logit_softcapping", 1.5) // low enough to bend most scores
+}
+
+func (m randomModel) addSinkLayer(b block) {
+	b.file.param("attention.sliding_window", 32)
+	b.addAttention(contextGain)
+	b.norms(b.width, "post_attention_norm")
+	m.gaussian(b.file.floats(b.name("attn_sinks.weight"), b.heads), 2)
+	m.addExperts(b)
+	b.file.floats(b.name("attn_q.bias"), b.heads*b.head)
+	b.file.floats(b.name("attn_k.bias"), b.kvHeads*b.head)
+	b.file.floats(b.name("attn_v.bias"), b.kvHeads*b.head)
+	b.file.floats(b.name("attn_output.bias"), b.width)
+	b.file.floats(b.name("ffn_gate_inp.bias"), experts)
+	b.file.floats(b.name("ffn_gate_exps.bias"), experts, b.feedForward)
+	b.file.floats(b.name("ffn_up_exps.bias"), experts, b.feedForward)
+	b.file.floats(b.name("ffn_down_exps.bias"), experts, b.width)
 }
 
 // lfm2KVHeads marks each convolution layer with a zero.

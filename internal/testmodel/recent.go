@@ -8,10 +8,11 @@ import (
 // Recent are the architectures of WriteRandom that the bundled engine lacks.
 var Recent = []string{"qwen35", "qwen35moe", "gemma4"}
 
+const experts = 4
+
 // addExperts adds a mixture in place of the feed-forward layer. Every token uses all its experts, in shares of its
 // own: a choice among them could tip with the rounding, which tests could not tell from a wrong cache.
 func (m randomModel) addExperts(b block) {
-	const experts = 4
 	b.file.param("expert_count", experts)
 	b.file.param("expert_used_count", experts)
 	b.file.param("expert_feed_forward_length", b.feedForward)

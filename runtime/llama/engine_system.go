@@ -39,7 +39,7 @@ const (
 var engineEnvironment map[string]string
 
 // standInTypes are those that our kernels unpack themselves.
-var standInTypes = []string{"F32", "F16", "BF16", "Q3_K", "Q4_K", "Q5_K", "Q6_K", "Q4_0", "Q5_0", "Q8_0", "IQ4_NL", "IQ4_XS", "MXFP4"}
+var standInTypes = []string{"F32", "F16", "BF16", "Q2_K", "Q3_K", "Q4_K", "Q5_K", "Q6_K", "Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "IQ4_NL", "IQ4_XS", "MXFP4"}
 
 // Name names the engine for people.
 func Name() string {

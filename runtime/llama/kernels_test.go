@@ -137,6 +137,8 @@ func compareWithTheEngine(t *testing.T, set *kernels.Set) {
 		"Q8_0":           {quantized(gguf.Q8), ContextOptions{}, rounded},
 		"attention":      {random("llama"), ContextOptions{}, exact},
 		"sliding window": {random("gemma3"), ContextOptions{}, exact},
+		"soft cap":       {random("gemma2"), ContextOptions{}, exact},
+		"sinks":          {random("gpt-oss"), ContextOptions{}, exact},
 		"hybrid":         {random("lfm2"), ContextOptions{}, exact},
 		"latent":         {random("deepseek2"), ContextOptions{}, exact},
 		"qwen35":         {random("qwen35"), ContextOptions{}, exact},
@@ -212,8 +214,8 @@ func TestKernelsThatDisagreeTurnThemselvesOff(t *testing.T) {
 	var log bytes.Buffer
 	defer slog.SetDefault(slog.Default())
 	slog.SetDefault(slog.New(slog.NewTextHandler(&log, nil)))
-	defer func(usual float32) { kernels.Tolerances[kernels.Product] = usual }(kernels.Tolerances[kernels.Product])
-	kernels.Tolerances[kernels.Product] = 0 // so that the order of summing is a disagreement
+	defer func(usual float32) { kernels.Tolerance = usual }(kernels.Tolerance)
+	kernels.Tolerance = 0 // so that the order of summing is a disagreement
 
 	_, context := trialOf(t, model)
 	if model.UsesKernels() || context.FlashAttention() || !strings.Contains(log.String(), "in a matrix product") {

@@ -26,7 +26,7 @@ struct alike<R (*)(A...), S (*)(B...)> : std::conjunction<alike<R, S>, alike<A, 
 
 var (
 	structs   = regexp.MustCompile(`(?s)struct (\w+) \{(.*?)\};`)
-	fields    = regexp.MustCompile(`(\w+)(?:\[\d+\])?[,;]`)
+	fields    = regexp.MustCompile(`(\w+)(?:\[\d+\]|\)\(.*\))?[,;]`)
 	constants = regexp.MustCompile(`([A-Z][A-Z0-9_]+) = (-?\d+)`)
 	functions = regexp.MustCompile(`(?m)^\w[\w *]*?\b(\w+)\(.*\);$`)
 )

@@ -16,7 +16,7 @@ func TestStandInsAgreeWithTheEngine(t *testing.T) {
 	if len(kernels.Supported()) == 0 {
 		t.Skip("this CPU or build has no kernels of ours")
 	}
-	names := slices.Concat(standInTypes, []string{"Q4_1", "Q5_1", "Q2_K", "IQ2_XXS", "IQ3_S"})
+	names := slices.Concat(standInTypes, []string{"IQ2_XXS", "IQ3_S"})
 	for kind := range gguf.Type(40) {
 		if slices.Contains(names, kind.String()) {
 			t.Run(kind.String(), func(t *testing.T) { compareStandIns(t, kind) })
@@ -49,7 +49,7 @@ func compareStandIns(t *testing.T, kind gguf.Type) {
 	}
 	want, _ := run(false, 2)
 	got, report := run(true, 1)
-	if errors := report.Errors; errors[kernels.StandIn] == 0 || errors[kernels.Experts] == 0 || slices.Max(errors[:]) > 0.02 {
+	if errors := report.Errors; errors[kernels.Product] == 0 || errors[kernels.Experts] == 0 || slices.Max(errors[:]) > 0.02 {
 		t.Errorf("single products differ by %v; want above zero and below 0.02", errors)
 	}
 	// A near tie may give a token other experts, so a few rows may be far off.

@@ -18,19 +18,12 @@ const embeddingSlots = 32
 func modelOptions(s *config.Model, info *models.Info) llama.ModelOptions {
 	return llama.ModelOptions{
 		ControlTokens: info.ControlTokens, SuppressedTokens: info.SuppressedTokens, Experts: info.Experts,
-		Kernels: s.OwnKernels, Rearrange: gainsFromRearranging(info),
+		Kernels: s.OwnKernels,
 	}
 }
 
 func hasExperts(info *models.Info) bool {
 	return slices.ContainsFunc(info.Layers, func(layer models.Layer) bool { return layer.ExpertBytes > 0 })
-}
-
-// gainsFromRearranging reports whether the engine's rearranged kernels cover more of a model than ours would:
-// they also take three more types, and a mixture's experts.
-func gainsFromRearranging(info *models.Info) bool {
-	sizes := info.BytesByType
-	return hasExperts(info) || sizes["Q4_0"]+sizes["Q2_K"]+sizes["IQ4_NL"] > sizes["Q4_K"]
 }
 
 func threads(s *config.Model) int { return cmp.Or(max(0, s.Threads), machine.Cores()) }

@@ -18,6 +18,13 @@ INLINE Floats exponential(Floats x) {
     return zero_up_to(far_below, x, times_two_to(sum, whole));
 }
 
+// Returns the hyperbolic tangent, with an error of about 2e-7.
+INLINE Floats saturated(Floats x) {
+    const Floats power = exponential(larger(x, -x) * splat(-2));
+    const Floats size = (splat(1) - power) / (splat(1) + power);
+    return x < 0 ? -size : size;
+}
+
 // Tile is one block of one head.
 struct Tile {
     int64_t first_key, head;
@@ -88,6 +95,7 @@ struct Quad {
     const uint16_t *masks[quad];
     float *results[quad];
     float *queries, *sums; // four rows each
+    float cap;             // that scores approach, or zero; the queries are divided by it
     int64_t head;          // of the cache
     int live;              // the queries in use; the others repeat the last
 
@@ -126,7 +134,8 @@ struct Quad {
         constexpr int vectors = block / lanes;
         Floats masked[vectors], top = {}, total = {};
         UNROLL for (int i = 0; i < vectors; i++) {
-            masked[i] = load(scores + lanes * i) + widen_halves(masks[q] + first_key + lanes * i);
+            const Floats score = load(scores + lanes * i);
+            masked[i] = (cap == 0 ? score : saturated(score) * splat(cap)) + widen_halves(masks[q] + first_key + lanes * i);
             top = i ? larger(top, masked[i]) : masked[i];
         }
         if (any_above(top, peaks[q])) {
@@ -240,10 +249,11 @@ INLINE void attend_block(const ggml_tensor *node, int64_t first_key, Quad *quads
 
 // Computes a run of quads. Where it spans heads they go through the cache together, since they lie side by side.
 void run_quads(const ggml_tensor *node, int64_t first_quad, int64_t count) {
-    const ggml_tensor *q = node->src[0], *k = node->src[1], *v = node->src[2], *mask = node->src[3];
+    const ggml_tensor *q = node->src[0], *k = node->src[1], *v = node->src[2], *mask = node->src[3], *sinks = node->src[4];
     const int64_t key_width = k->ne[0], width = v->ne[0], sharing = q->ne[2] / k->ne[2];
     const int64_t per_head = quads_per_head(node), queries = q->ne[1] * sharing;
-    const float scale = read<float>(node->op_params + moved_params);
+    const float cap = read<float>(node->op_params + moved_params + 2);
+    const float scale = read<float>(node->op_params + moved_params) / (cap == 0 ? 1 : cap);
     auto *keys = static_cast<float *>(scratch((block + count * quad) * (key_width + width) * sizeof(float)));
     float *values = keys + block * key_width, *rows = values + block * width;
 
@@ -251,6 +261,7 @@ void run_quads(const ggml_tensor *node, int64_t first_quad, int64_t count) {
     for (int64_t i = 0; i < count; i++, rows += quad * (key_width + width)) {
         Quad &four = quads[i];
         four.head = (first_quad + i) / per_head, four.queries = rows, four.sums = rows + quad * key_width;
+        four.cap = cap;
         const int64_t first_query = (first_quad + i) % per_head * quad;
         four.live = least(quad, queries - first_query);
         memset(four.sums, 0, quad * width * sizeof(float));
@@ -258,6 +269,10 @@ void run_quads(const ggml_tensor *node, int64_t first_quad, int64_t count) {
             const int64_t query = first_query + least(j, four.live - 1);
             const int64_t token = query / sharing, query_head = four.head * sharing + query % sharing;
             four.totals[j] = splat(0), four.peaks[j] = -1e30f;
+            if (sinks) { // a sink is the score of one more key, which has no value
+                four.peaks[j] = element<float>(sinks, 0)[query_head];
+                four.totals[j][0] = 1;
+            }
             four.masks[j] = element<uint16_t>(mask, token), four.results[j] = element<float>(node, query_head, token);
             const float *source = element<float>(q, token, query_head);
             for (int64_t d = 0; d < key_width; d++) {
@@ -288,9 +303,9 @@ bool is_readable(const ggml_tensor *cache) {
 }
 
 bool is_plain_attention(const ggml_tensor *node) {
-    const ggml_tensor *q = node->src[0], *k = node->src[1], *v = node->src[2], *sinks = node->src[4];
-    const float alibi = read<float>(node->op_params + 1), soft_cap = read<float>(node->op_params + 2);
-    return alibi == 0 && soft_cap == 0 && !sinks && q->type == GGML_TYPE_F32 && q->ne[3] == 1 && k->ne[2] == v->ne[2];
+    const ggml_tensor *q = node->src[0], *k = node->src[1], *v = node->src[2];
+    const float alibi = read<float>(node->op_params + 1);
+    return alibi == 0 && q->type == GGML_TYPE_F32 && q->ne[3] == 1 && k->ne[2] == v->ne[2];
 }
 
 // The node must have a mask.

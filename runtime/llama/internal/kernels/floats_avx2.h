@@ -1,4 +1,4 @@
-// Vectors of floats, for product.h and attention.h. floats_avx512.h has the same names, and says what they do.
+// Vectors of floats, for products and attention. floats_avx512.h has the same names, and says what they do.
 #pragma once
 
 using Floats = __m256;

@@ -1,4 +1,4 @@
-// Vectors of floats, for product.h and attention.h. floats_avx2.h has the same names.
+// Vectors of floats, for products and attention. floats_avx2.h has the same names.
 #pragma once
 
 using Floats = __m512;

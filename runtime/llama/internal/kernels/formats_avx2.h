@@ -155,19 +155,22 @@ struct Q6K {
             quants[4 * i + 2] = join(_mm256_srli_epi16(first, 4), tops);
             quants[4 * i + 3] = join(_mm256_srli_epi16(second, 4), _mm256_srli_epi16(tops, 2));
         }
-        arrange(load16(block + 192), half_at(block + 208));
+        arrange(load16(block + 192), half_at(block + 208), 32);
     }
 
-    // Completes a block whose quants are in their own order.
-    INLINE void arrange(__m128i signed_steps, float block_scale) {
+    static INLINE __m256i in_order_of_sums(__m128i sixteen) {
+        return _mm256_cvtepi8_epi16(_mm_shuffle_epi8(sixteen, _mm_setr_epi8(0, 4, 8, 12, 2, 6, 10, 14, 1, 5, 9, 13, 3, 7, 11, 15)));
+    }
+
+    // Completes a block whose quants are in their own order, and count from minus the bias.
+    INLINE void arrange(__m128i signed_steps, float block_scale, short bias) {
         interleave(quants);
-        __m128i order = _mm_setr_epi8(0, 4, 8, 12, 2, 6, 10, 14, 1, 5, 9, 13, 3, 7, 11, 15);
-        __m256i sixteen = _mm256_cvtepi8_epi16(_mm_shuffle_epi8(signed_steps, order));
+        __m256i sixteen = in_order_of_sums(signed_steps);
         UNROLL for (int i = 0; i < 4; i++) {
             uint16_t low = 0x0100 + 0x0202 * i, high = low + 0x0808;
             steps[i] = _mm256_shuffle_epi8(sixteen, four_times(low, high, low, high));
         }
-        offsets = _mm256_slli_epi16(sixteen, 5);
+        offsets = _mm256_mullo_epi16(sixteen, _mm256_set1_epi16(bias));
         scale = splat(block_scale);
     }
 

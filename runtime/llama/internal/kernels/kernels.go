@@ -1,6 +1,8 @@
-// Package kernels computes a model's two costliest operations on x86-64 CPUs: products with Q4_K, Q5_K, Q6_K and
-// Q8_0 weights, and attention. product.h, tiled.h, attention.h and unmasked.h are compiled once for each instruction
-// set, over that set's floats_*.h, formats_*.h and words_*.h. standin_*.cpp has the other products, for an engine that lacks AVX2.
+// Package kernels computes a model's two costliest operations on x86-64 CPUs: products with weights, and attention.
+//
+// product_*.cpp deals a product to the threads. rows.h multiplies for few tokens, in the formats of *formats_*.h, and
+// tiled.h for many, on the blocks of unpack.h. Those and the headers for attention are compiled once for each instruction
+// set, over that set's floats_*.h and words_*.h.
 //
 // The engine shows each node of a graph to a callback before it runs. Ours turns the nodes that it can compute
 // into ggml's custom operation, which the engine's own threads then run. Weights and the KV cache keep the
@@ -31,16 +33,14 @@ type Report struct {
 const (
 	Product = iota
 	Attention
-	StandIn
 	Experts
 	kinds
 )
 
-var names = [kinds]string{"a matrix product", "attention", "a matrix product", "a product with experts"}
+var names = [kinds]string{"a matrix product", "attention", "a product with experts"}
 
-// Tolerances are the largest Errors that rounding explains. Only Product rounds its inputs as the engine does. A
-// kernel that misreads the engine's tensors is off by about 1.
-var Tolerances = [kinds]float32{0.02, 0.25, 0.25, 0.25}
+// Tolerance is the largest of Errors that rounding explains. A kernel that misreads the engine's tensors is off by about 1.
+var Tolerance float32 = 0.25
 
 // StandIn makes the callback also take the products that an engine built for this CPU would compute well itself.
 func (r *Report) StandIn() { r.standingIn = 1 }
@@ -54,7 +54,7 @@ func (r *Report) TookAttention() bool { return r.declinedAttention == 0 }
 // Disagreement describes a difference that rounding does not explain, or is "".
 func (r *Report) Disagreement() string {
 	for kind, found := range r.Errors {
-		if found > Tolerances[kind] {
+		if found > Tolerance {
 			return fmt.Sprintf("%.0f%% in %s", 100*found, names[kind])
 		}
 	}

@@ -10,15 +10,54 @@
 
 using Kernel = void (*)(ggml_tensor *node, int thread, int threads, void *);
 
-// The kernels of one instruction set, which the CPU must have. Each function returns the kernel for a node, or
-// null if the engine has to compute it.
+// Matrix is weights, in the engine's layout.
+struct Matrix {
+    const uint8_t *rows;
+    size_t stride;
+    int64_t height, width;
+};
+
+// Panel is the rows of the input and of the result for some tokens.
+struct Panel {
+    static constexpr int capacity = 264;
+
+    int64_t count;
+    const float *inputs[capacity];
+    float *results[capacity];
+};
+
+// Span is a range of rows, tokens or blocks.
+struct Span {
+    int64_t begin, end;
+};
+
+// Method multiplies one type of weights by panels. A panel is prepared once, in memory that is aligned to 64 bytes,
+// and may then meet any rows.
+struct Method {
+    int64_t most_tokens;
+    // From so many tokens on it is faster than an engine that was compiled for the CPU.
+    int64_t least_tokens;
+    size_t (*bytes)(int64_t tokens, int64_t width);
+    void (*prepare)(const Panel &tokens, int64_t width, void *memory);
+    void (*multiply)(Matrix weights, Span rows, const Panel &tokens, void *memory);
+};
+
+// The least_tokens of a method that only stands in for an engine without AVX2.
+constexpr int64_t never = INT64_MAX;
+
+// With fewer tokens, unpacking rows for tiles costs more than it saves.
+constexpr int least_tiled_tokens = 16;
+
+// The kernels of one instruction set, which the CPU must have. Each function returns null for what it cannot compute.
 struct Kernels {
-    Kernel (*product)(const ggml_tensor *node);
+    const Method *(*by_rows)(int32_t type, int64_t width);  // for few tokens
+    const Method *(*by_tiles)(int32_t type, int64_t width); // for many
     Kernel (*attention)(const ggml_tensor *node);
 };
 extern const Kernels avx2_kernels, avx512_kernels;
-// For a product of any kind, with AVX2. Only a build for an installed engine has it.
-Kernel stand_in_kernel(const ggml_tensor *node);
+
+// Returns the kernel for a product, with experts or without, or null if the engine has to compute it.
+template <const Kernels &kernels> Kernel product_kernel(const ggml_tensor *node, bool standing_in);
 
 // A custom operation's parameters overwrite the node's own, which move up by this many places.
 constexpr int moved_params = 8;
@@ -43,6 +82,8 @@ void *scratch(size_t size);
 #define UNROLL _Pragma("GCC unroll 16")
 
 static INLINE int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
+
+static INLINE int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 // Thread n starts with task n, and must call this after each task to get its next. So a slow core, or one that was
 // interrupted, does fewer. A result of count or more means that none is left.

@@ -28,7 +28,7 @@ bool is_plain(const ggml_tensor *node, int sources, int parameters) {
            std::all_of(node->op_params + parameters, std::end(node->op_params), is_unset);
 }
 
-enum Kind { product, attention, stand_in, experts };
+enum Kind { product, attention, experts };
 
 struct Choice {
     Kernel kernel; // null to leave the node to the engine
@@ -36,23 +36,15 @@ struct Choice {
 };
 
 // A product's parameters are precisions and hints, which do not change what it means.
-Choice choose(const ggml_tensor *node, const Kernels &kernels, kernels_report &report) {
+template <const Kernels &kernels> Choice choose(const ggml_tensor *node, kernels_report &report) {
     if (node->op == GGML_OP_FLASH_ATTN_EXT && runs_on_cpu(node)) {
         const Kernel kernel = is_plain(node, 5, 5) ? kernels.attention(node) : nullptr;
         report.declined_attention |= !kernel;
         return {kernel, attention};
     }
-    const bool is_product = node->op == GGML_OP_MUL_MAT && runs_on_cpu(node) && is_plain(node, 2, 4);
-    const Kernel kernel = is_product ? kernels.product(node) : nullptr;
-#ifdef VERBATIM_SYSTEM_ENGINE
-    if (report.standing_in && is_product && !kernel) {
-        return {stand_in_kernel(node), stand_in};
-    }
-    if (report.standing_in && node->op == GGML_OP_MUL_MAT_ID && runs_on_cpu(node) && is_plain(node, 3, 4)) {
-        return {stand_in_kernel(node), experts};
-    }
-#endif
-    return {kernel, product};
+    const bool has_experts = node->op == GGML_OP_MUL_MAT_ID;
+    const bool is_product = (has_experts || node->op == GGML_OP_MUL_MAT) && runs_on_cpu(node) && is_plain(node, 2 + has_experts, 4);
+    return {is_product ? product_kernel<kernels>(node, report.standing_in) : nullptr, has_experts ? experts : product};
 }
 
 // A node stays taken over while the engine reuses the graph.
@@ -97,7 +89,7 @@ template <const Kernels &kernels> bool callback(ggml_tensor *node, bool before, 
         worst = std::max(worst, difference(node, choice.kernel));
         return true;
     }
-    choice = choose(node, kernels, report);
+    choice = choose<kernels>(node, report);
     if (!choice.kernel) {
         return false;
     }

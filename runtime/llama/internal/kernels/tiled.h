@@ -1,124 +1,126 @@
-// The product of Q8_0 weights and a long batch, tiled in registers. A band of rows is unpacked once for a panel of
-// tokens, with a row in each lane. Activations are broadcast, so the sums need no adding across lanes and meet the
-// scales once a block. The roundings are those of product.h; only the order of summing differs.
+// The product of weights and many tokens. A band of rows is unpacked once for a whole panel, and multiplied by a tile of
+// its tokens at a time. Wide matrices go in chunks of columns, so that the band and the panel stay in the L2 cache.
+//
+// A prepared panel is the room for a band, and then the tokens' blocks: by chunk, tile, block and token.
 #pragma once
 
-constexpr int least_tiled_tokens = 24; // with fewer, unpacking costs more than it saves
-constexpr int most_panel_tokens = 132; // whole tiles, which stay in the L2 cache once quantized
-constexpr int band_vectors = 2;
-constexpr int band_rows = band_vectors * lanes;
+template <typename Layout> struct Tiles {
+    using T = Tiling<Layout>;
+    using Band = typename T::Band;
+    using Token = typename T::Token;
+    static constexpr int64_t chunk_blocks = T::chunk / Layout::length;
 
-// BandBlock is one block of each row of a band.
-struct BandBlock {
-    Words quants[band_vectors][block_words];
-    Floats scales[band_vectors];
+    static size_t bytes(int64_t tokens, int64_t width) {
+        return chunk_blocks * sizeof(Band) + divide_up(tokens, T::tokens) * T::tokens * (width / Layout::length) * sizeof(Token);
+    }
+
+    static INLINE Token *tokens_in(void *memory) { return reinterpret_cast<Token *>(static_cast<Band *>(memory) + chunk_blocks); }
+
+    // Tokens beyond the last repeat it, to fill the tile.
+    static void prepare(const Panel &panel, int64_t width, void *memory) {
+        const int64_t blocks = width / Layout::length;
+        Token *tile = tokens_in(memory);
+        for (int64_t first_block = 0; first_block < blocks; first_block += chunk_blocks) {
+            const int64_t count = least(chunk_blocks, blocks - first_block);
+            for (int64_t first = 0; first < panel.count; first += T::tokens, tile += count * T::tokens) {
+                for (int t = 0; t < T::tokens; t++) {
+                    const float *values = panel.inputs[least(first + t, panel.count - 1)] + first_block * Layout::length;
+                    for (int64_t b = 0; b < count; b++) {
+                        tile[b * T::tokens + t].set(values + b * Layout::length);
+                    }
+                }
+            }
+        }
+    }
+
+    // Multiplies so many blocks of a band by all the tiles of a chunk. Each chunk but the first adds to the results.
+    static __attribute__((noinline)) void multiply_band(const Band *band, int64_t blocks, const Token *x, const Panel &panel, Span rows, bool adds) {
+        for (int64_t first = 0; first < panel.count; first += T::tokens) {
+            const int64_t live = least(T::tokens, panel.count - first);
+            for (int64_t t = 0; t < live; t++) {
+                UNROLL for (int row = 0; row < band_rows; row += 16) { __builtin_prefetch(panel.results[first + t] + rows.begin + row, 1); }
+            }
+            Floats sums[T::tokens][band_vectors] = {};
+            for (int64_t b = 0; b < blocks; b++, x += T::tokens) {
+                T::add(band[b], x, sums);
+            }
+            UNROLL for (int t = 0; t < T::tokens; t++) {
+                UNROLL for (int v = 0; v < band_vectors; v++) {
+                    const int64_t row = rows.begin + v * lanes;
+                    if (t < live && row < rows.end) {
+                        put(panel.results[first + t] + row, sums[t][v], rows.end - row, adds);
+                    }
+                }
+            }
+        }
+    }
+
+    // Rows beyond the last repeat it, to fill the band. The next band is asked for meanwhile.
+    template <typename Type> static INLINE void unpack_band(const Matrix &weights, Span rows, Span blocks, Band *band) {
+        for (int v = 0; v < band_vectors; v++) {
+            for (int64_t b = blocks.begin; b < blocks.end; b++) {
+                Type unpacked[lanes];
+                for (int i = 0; i < lanes; i++) {
+                    const uint8_t *block = weights.rows + least(rows.begin + v * lanes + i, rows.end - 1) * weights.stride + b * Type::size;
+                    UNROLL for (int line = 0; line < Type::size; line += 64) { __builtin_prefetch(block + band_rows * weights.stride + line, 0, 2); }
+                    unpacked[i].set(block);
+                }
+                band[b - blocks.begin].set(v, unpacked);
+            }
+        }
+    }
+
+    template <typename Type> static void multiply(Matrix weights, Span rows, const Panel &panel, void *memory) {
+        const int64_t blocks = weights.width / Layout::length;
+        const int64_t padded_tokens = divide_up(panel.count, T::tokens) * T::tokens;
+        Band *band = static_cast<Band *>(memory);
+        for (int64_t first_block = 0; first_block < blocks; first_block += chunk_blocks) {
+            const Span chunk = {first_block, least(first_block + chunk_blocks, blocks)};
+            for (int64_t row = rows.begin; row < rows.end; row += band_rows) {
+                const Span some = {row, least(row + band_rows, rows.end)};
+                unpack_band<Type>(weights, some, chunk, band);
+                multiply_band(band, chunk.end - chunk.begin, tokens_in(memory) + first_block * padded_tokens, panel, some, first_block > 0);
+            }
+        }
+    }
 };
 
-// Rows beyond the last repeat it.
-void unpack_band(const ggml_tensor *weights, int64_t first_row, int64_t blocks, BandBlock *band) {
-    for (int v = 0; v < band_vectors; v++) {
-        const uint8_t *rows[lanes];
-        for (int i = 0; i < lanes; i++) {
-            rows[i] = element<uint8_t>(weights, least(first_row + v * lanes + i, weights->ne[1] - 1));
-        }
-        for (int64_t b = 0; b < blocks; b++) {
-            uint16_t scales[lanes];
-            UNROLL for (int i = 0; i < lanes; i++) {
-                __builtin_prefetch(rows[i] + b * q8_size + band_rows * weights->nb[1], 0, 2);
-                scales[i] = read<uint16_t>(rows[i] + b * q8_size);
-            }
-            interleave_rows(rows, b * q8_size + 2, band[b].quants[v]);
-            band[b].scales[v] = widen_halves(scales);
-        }
-    }
+template <typename Type, int64_t least_tokens = 1> const Method *tiles_of(int64_t width) {
+    using Its = Tiles<typename Type::Layout>;
+    static constexpr Method method = {Its::T::most_tokens, least_tokens, Its::bytes, Its::prepare, Its::template multiply<Type>};
+    return width % Type::length == 0 ? &method : nullptr;
 }
 
-// Multiplies a band by a tile of tokens, whose blocks are ordered by place and then by token.
-INLINE void multiply_tile(const BandBlock *band, const TokenBlock *x, int64_t blocks, Floats (&sums)[tile_tokens][band_vectors]) {
-    for (const BandBlock *end = band + blocks; band < end; band++, x += tile_tokens) {
-        Words dots[tile_tokens][band_vectors];
-        UNROLL for (int t = 0; t < tile_tokens; t++) {
-            UNROLL for (int v = 0; v < band_vectors; v++) { dots[t][v] = x[t].start(); }
-        }
-        _Pragma("GCC unroll 8") for (int word = 0; word < block_words; word++) {
-            UNROLL for (int t = 0; t < tile_tokens; t++) {
-                const Words quants = x[t].broadcast(word);
-                UNROLL for (int v = 0; v < band_vectors; v++) { add_products(dots[t][v], band->quants[v][word], quants); }
-            }
-        }
-        UNROLL for (int t = 0; t < tile_tokens; t++) {
-            UNROLL for (int v = 0; v < band_vectors; v++) {
-                sums[t][v] = fused(to_floats(dots[t][v]) * band->scales[v], splat(x[t].scale), sums[t][v]);
-            }
-        }
+// Floats take longer to unpack, and gain less.
+constexpr int least_widened_tokens = 64;
+
+const Method *tiles_for(int32_t type, int64_t width) {
+    using BF16 = unpack::Unquantized<GGML_TYPE_BF16>;
+    switch (type) {
+    case GGML_TYPE_F32: return tiles_of<unpack::Unquantized<GGML_TYPE_F32>, least_widened_tokens>(width);
+    case GGML_TYPE_F16: return tiles_of<unpack::Unquantized<GGML_TYPE_F16>, least_widened_tokens>(width);
+    // Where the CPU multiplies these as they are, the engine does twice as many at once.
+    case GGML_TYPE_BF16: return __builtin_cpu_supports("avx512bf16") ? tiles_of<BF16, never>(width) : tiles_of<BF16, least_widened_tokens>(width);
+    case GGML_TYPE_Q2_K: return tiles_of<unpack::Q2K>(width);
+    case GGML_TYPE_Q3_K: return tiles_of<unpack::Q3K>(width);
+    case GGML_TYPE_Q4_K: return tiles_of<unpack::Q4Or5K<false>>(width);
+    case GGML_TYPE_Q5_K: return tiles_of<unpack::Q4Or5K<true>>(width);
+    case GGML_TYPE_Q6_K: return tiles_of<unpack::Q6K>(width);
+    case GGML_TYPE_Q4_0: return tiles_of<unpack::Linear<4, false>>(width);
+    case GGML_TYPE_Q4_1: return tiles_of<unpack::Linear<4, true>>(width);
+    case GGML_TYPE_Q5_0: return tiles_of<unpack::Linear<5, false>>(width);
+    case GGML_TYPE_Q5_1: return tiles_of<unpack::Linear<5, true>>(width);
+    case GGML_TYPE_Q8_0: return tiles_of<unpack::Q8>(width);
+    case GGML_TYPE_MXFP4: return tiles_of<unpack::MXFP4>(width);
+    case GGML_TYPE_IQ4_NL: return tiles_of<unpack::IQ4NL>(width);
+    case GGML_TYPE_IQ4_XS: return tiles_of<unpack::IQ4XS>(width);
+    case GGML_TYPE_IQ1_S: return tiles_of<unpack::IQ1S, least_widened_tokens>(width);
+    case GGML_TYPE_IQ1_M: return tiles_of<unpack::IQ1M, least_widened_tokens>(width);
+    case GGML_TYPE_IQ2_XXS: return tiles_of<unpack::IQ2XXS, least_widened_tokens>(width);
+    case GGML_TYPE_IQ2_XS: return tiles_of<unpack::IQ2XS, least_widened_tokens>(width);
+    case GGML_TYPE_IQ2_S: return tiles_of<unpack::IQ2S, least_widened_tokens>(width);
+    case GGML_TYPE_IQ3_XXS: return tiles_of<unpack::IQ3XXS, least_widened_tokens>(width);
+    case GGML_TYPE_IQ3_S: return tiles_of<unpack::IQ3S, least_widened_tokens>(width);
+    default: return nullptr;
     }
-}
-
-// Span is a range of tokens or of bands.
-struct Span {
-    int64_t begin, end;
-};
-
-// Returns one of so many nearly equal parts of a range that begins at zero.
-INLINE Span part_of(int64_t count, int64_t part, int64_t parts) { return {count * part / parts, count * (part + 1) / parts}; }
-
-// Tokens beyond the last repeat it, to fill the tile.
-void quantize_tiles(const ggml_tensor *input, Span tokens, int64_t blocks, TokenBlock *tiles) {
-    for (int64_t first = tokens.begin; first < tokens.end; first += tile_tokens, tiles += tile_tokens * blocks) {
-        for (int t = 0; t < tile_tokens; t++) {
-            const float *values = element<float>(input, least(first + t, tokens.end - 1));
-            for (int64_t b = 0; b < blocks; b++) {
-                tiles[b * tile_tokens + t].set(values + 32 * b);
-            }
-        }
-    }
-}
-
-void multiply_band(ggml_tensor *node, int64_t first_row, Span tokens, int64_t blocks, const BandBlock *band, const TokenBlock *tiles) {
-    const int64_t rows = least(band_rows, node->ne[0] - first_row);
-    for (int64_t first = tokens.begin; first < tokens.end; first += tile_tokens, tiles += tile_tokens * blocks) {
-        Floats sums[tile_tokens][band_vectors] = {};
-        multiply_tile(band, tiles, blocks, sums);
-        alignas(64) float results[tile_tokens][band_rows];
-        UNROLL for (int t = 0; t < tile_tokens; t++) {
-            UNROLL for (int v = 0; v < band_vectors; v++) { store(results[t] + v * lanes, sums[t][v]); }
-        }
-        for (int t = 0; t < least(tile_tokens, tokens.end - first); t++) {
-            float *out = element<float>(node, first + t) + first_row;
-            if (rows == band_rows) {
-                memcpy(out, results[t], sizeof results[t]); // a size that the compiler knows needs no call
-            } else {
-                memcpy(out, results[t], rows * sizeof(float));
-            }
-        }
-    }
-}
-
-void tiled_product(ggml_tensor *node, int thread, int threads, void *) {
-    const int64_t blocks = node->src[0]->ne[0] / 32;
-    const int64_t bands = (node->ne[0] + band_rows - 1) / band_rows;
-    const int64_t panels = (node->ne[1] + most_panel_tokens - 1) / most_panel_tokens;
-    // Threads that share a panel each quantize it, so its bands are sliced only as far as gives all as many tasks.
-    int64_t slices = 1;
-    while (panels * slices % threads != 0) {
-        slices++;
-    }
-    auto *band = static_cast<BandBlock *>(scratch(blocks * (sizeof(BandBlock) + most_panel_tokens * sizeof(TokenBlock))));
-    auto *tiles = reinterpret_cast<TokenBlock *>(band + blocks);
-
-    const int64_t tasks = panels * slices;
-    for (int64_t task = thread; task < tasks; task = next_task(node, threads, tasks)) {
-        const Span tokens = part_of(node->ne[1], task / slices, panels);
-        const Span slice = part_of(bands, task % slices, slices);
-        quantize_tiles(node->src[1], tokens, blocks, tiles);
-        for (int64_t i = slice.begin; i < slice.end; i++) {
-            unpack_band(node->src[0], i * band_rows, blocks, band);
-            multiply_band(node, i * band_rows, tokens, blocks, band, tiles);
-        }
-    }
-}
-
-Kernel any_product_kernel(const ggml_tensor *node) {
-    const bool is_long = node->ne[1] >= least_tiled_tokens && node->ne[2] * node->ne[3] == 1;
-    return is_long && node->src[0]->type == GGML_TYPE_Q8_0 && has_plain_sources(node) ? tiled_product : product_kernel(node);
 }

@@ -126,5 +126,6 @@ Kernel any_attention_kernel(const ggml_tensor *node) {
     if (node->src[3]) {
         return attention_kernel(node);
     }
-    return is_plain_attention(node) && is_widenable(node->src[1]) && is_widenable(node->src[2]) ? unmasked_attention : nullptr;
+    const bool has_sinks_or_cap = node->src[4] || read<float>(node->op_params + 2) != 0;
+    return is_plain_attention(node) && !has_sinks_or_cap && is_widenable(node->src[1]) && is_widenable(node->src[2]) ? unmasked_attention : nullptr;
 }

@@ -1,50 +1,64 @@
-// Vectors of 32-bit words, each with a few quants, for tiled.h. words_avx2.h has the same names.
+// Vectors of 32-bit words, each with a few quants, for tiles.h. words_avx2.h has the same names.
 #pragma once
 
 using Words = __m512i;
-constexpr int block_words = 8; // for 32 quants
-constexpr int tile_tokens = 6; // whose sums stay in registers
 
-// TokenBlock is 32 activations of one token.
-struct TokenBlock {
-    int8_t quants[32];
-    float scale;
-    int32_t correction; // for weights that are raised by 128, since the instruction wants one side unsigned
-
-    INLINE void set(const float *values) {
-        scale = quantize(values, 32, quants);
-        const __m256i eights = _mm256_sad_epu8(load32(quants) ^ _mm256_set1_epi8(-128), _mm256_setzero_si256());
-        const __m128i sixteens = _mm256_castsi256_si128(eights) + _mm256_extracti128_si256(eights, 1);
-        correction = -128 * int32_t(sixteens[0] + sixteens[1] - 32 * 128);
-    }
-
-    // Returns what a sum of products with this block begins as.
-    INLINE Words start() const { return _mm512_set1_epi32(correction); }
-    INLINE Words broadcast(int word) const { return _mm512_set1_epi32(read<int32_t>(quants + 4 * word)); }
-};
-
-// Written as assembly because GCC copies the intrinsic's sum from register to register, and then spills it.
-INLINE void add_products(Words &sum, Words weights, Words activations) {
-    asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(weights), "v"(activations));
-}
+// A tile has so many vectors of rows, by so many tokens.
+constexpr int band_vectors = 2, quantized_tile_tokens = 6;
 
 INLINE Floats to_floats(Words v) { return _mm512_cvtepi32_ps(v); }
 
-// Reads 32 signed bytes at an offset in each row. Lane n of vector i gets the ith word of row n.
-INLINE void interleave_rows(const uint8_t *const (&rows)[lanes], int64_t offset, Words (&out)[block_words]) {
-    UNROLL for (int half = 0; half < 2; half++) {
+// Writes so many values as signed bytes, and returns the scale that restores them.
+template <int count> INLINE float quantize_bytes(const float *values, int8_t *quants) { return quantize(values, count, quants); }
+
+// Writes, or adds, at most so many of a vector's first lanes.
+INLINE void put(float *to, Floats v, int64_t count, bool adds) {
+    const __mmask16 mask = (1 << least(count, lanes)) - 1;
+    _mm512_mask_storeu_ps(to, mask, adds ? v + _mm512_maskz_loadu_ps(mask, to) : v);
+}
+
+// Reads so many words, a multiple of four, from each of some rows. Lane n of vector i gets the ith word of row n.
+template <int count, typename Vector> INLINE void transpose(const void *rows, size_t stride, Vector *out) {
+    for (int word = 0; word < count; word += 4) {
         Words v[4];
         UNROLL for (int i = 0; i < 4; i++) {
-            const int64_t at = offset + 16 * half;
-            const __m256i low = _mm256_setr_m128i(load16(rows[i] + at), load16(rows[i + 4] + at));
-            const __m256i high = _mm256_setr_m128i(load16(rows[i + 8] + at), load16(rows[i + 12] + at));
-            v[i] = halves(low, high) ^ bytes(-128);
+            const char *row = static_cast<const char *>(rows) + 4 * word + i * stride;
+            v[i] = _mm512_castsi128_si512(load16(row));
+            UNROLL for (int j = 1; j < 4; j++) { v[i] = _mm512_mask_broadcast_i32x4(v[i], 15 << 4 * j, load16(row + 4 * j * stride)); }
         }
         const Words first[] = {_mm512_unpacklo_epi32(v[0], v[1]), _mm512_unpackhi_epi32(v[0], v[1])};
         const Words second[] = {_mm512_unpacklo_epi32(v[2], v[3]), _mm512_unpackhi_epi32(v[2], v[3])};
         UNROLL for (int i = 0; i < 2; i++) {
-            out[4 * half + 2 * i] = _mm512_unpacklo_epi64(first[i], second[i]);
-            out[4 * half + 2 * i + 1] = _mm512_unpackhi_epi64(first[i], second[i]);
+            out[word + 2 * i] = Vector(_mm512_unpacklo_epi64(first[i], second[i]));
+            out[word + 2 * i + 1] = Vector(_mm512_unpackhi_epi64(first[i], second[i]));
         }
     }
 }
+
+// DotsOf is the whole-number arithmetic for one layout of weights.
+template <typename Block> struct DotsOf {
+    using Quant = int8_t; // of an activation
+    static constexpr bool is_biased = Block::bias != 0; // whether the arranged quants still are
+
+    // Gives each row's quants a lane.
+    template <typename Type> static INLINE void arrange(const Type (&blocks)[lanes], Words *out) {
+        transpose<Block::length / 4>(blocks[0].quants, sizeof(Type), out);
+    }
+
+    // Computes the sums of products in one group of so many words, for a tile.
+    template <int count, int words, typename Token>
+    static INLINE void compute(const Words (&weights)[band_vectors][words], const Token *x, int g, Words (&dots)[quantized_tile_tokens][band_vectors]) {
+        UNROLL for (int word = 0; word < count; word++) {
+            UNROLL for (int t = 0; t < quantized_tile_tokens; t++) {
+                const Words quants = _mm512_set1_epi32(read<int32_t>(x[t].quants + 4 * (g * count + word)));
+                UNROLL for (int v = 0; v < band_vectors; v++) {
+                    if (word == 0) {
+                        dots[t][v] = _mm512_set1_epi32(is_biased ? x[t].starts[g] : 0);
+                    }
+                    // GCC would copy the intrinsic's sum from register to register, and then spill it.
+                    asm volatile("vpdpbusd %2, %1, %0" : "+v"(dots[t][v]) : "v"(weights[v][g * count + word]), "v"(quants));
+                }
+            }
+        }
+    }
+};
