@@ -163,6 +163,45 @@ func compareWithTheEngine(t *testing.T, set *kernels.Set) {
 	}
 }
 
+// With few queries and many keys, the threads divide the keys.
+func TestAttentionIsTheSameOnAnyNumberOfThreads(t *testing.T) {
+	for _, architecture := range []string{"llama", "gpt-oss"} {
+		for _, set := range kernels.Supported() {
+			model, err := Load(writeRandom(t, architecture), ModelOptions{Kernels: true})
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer model.Close()
+			model.kernels = set
+			context, err := model.NewContext(ContextOptions{Cells: 2304, Slots: 1, BatchSize: 2100, Threads: 32, PreferFlash: true})
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer context.Close()
+			batch := make([]runtime.Input, 2100)
+			for i := range batch {
+				batch[i] = runtime.Input{Token: runtime.Token(i * i % 251), Position: i, Logits: i == len(batch)-1}
+			}
+			decode := func(inputs []runtime.Input, threads int) [][]float32 {
+				model.LimitThreads(threads)
+				context.Truncate(0, inputs[0].Position)
+				if err := context.Decode(inputs); err != nil {
+					t.Fatal(err)
+				}
+				return [][]float32{slices.Clone(context.Logits(len(inputs) - 1))}
+			}
+			decode(batch, 1)
+			last := batch[len(batch)-3:]
+			want := decode(last, 1)
+			for _, threads := range []int{3, 32} {
+				if distance := worstError(decode(last, threads), want); !(distance > 0 && distance < 1e-3) {
+					t.Errorf("%s, %s: %d threads differ from one by %g; want only rounding", architecture, set.Name, threads, distance)
+				}
+			}
+		}
+	}
+}
+
 func TestAttentionThatOurKernelLacksStaysWithoutFlash(t *testing.T) {
 	path := writeRandom(t, "llama")
 	for _, set := range kernels.Supported() {

@@ -89,7 +89,7 @@ struct View {
 };
 
 // Quad is the running softmax of four queries.
-struct Quad {
+struct alignas(64) Quad {
     Floats totals[quad]; // of the weights so far, spread over the lanes
     float peaks[quad];   // the largest score so far
     const uint16_t *masks[quad];
@@ -201,6 +201,19 @@ struct Quad {
         }
     }
 
+    // Takes in what another thread has found among other keys.
+    void merge(const Quad &other, int64_t width) {
+        for (int q = 0; q < live; q++) {
+            const float peak = peaks[q] > other.peaks[q] ? peaks[q] : other.peaks[q];
+            const Floats ours = exponential(splat(peaks[q] - peak)), theirs = exponential(splat(other.peaks[q] - peak));
+            peaks[q] = peak;
+            totals[q] = fused(totals[q], ours, other.totals[q] * theirs);
+            for (int64_t i = q * width; i < (q + 1) * width; i += lanes) {
+                store(sums + i, fused(load(sums + i), ours, load(other.sums + i) * theirs));
+            }
+        }
+    }
+
     void finish(int64_t width) const {
         for (int q = 0; q < live; q++) {
             float total = sum_of(totals[q]), inverse = total == 0 ? 0 : 1 / total;
@@ -217,8 +230,8 @@ INLINE int64_t quads_per_head(const ggml_tensor *node) {
 }
 
 // Shows one block of the cache to the quads that see it. Quads that are a head apart have the same masks.
-INLINE void attend_block(const ggml_tensor *node, int64_t first_key, Quad *quads, int64_t count, int64_t per_head, Widened keys,
-                         Widened values) {
+INLINE void attend_block(const ggml_tensor *node, int64_t first_key, int64_t next_key, Quad *quads, int64_t count,
+                         int64_t per_head, Widened keys, Widened values) {
     const ggml_tensor *k = node->src[1], *v = node->src[2];
     View all[max_quads], views[max_quads];
     Quad *seeing[max_quads];
@@ -234,7 +247,7 @@ INLINE void attend_block(const ggml_tensor *node, int64_t first_key, Quad *quads
         while (end < seen && seeing[end]->head == tile.head) {
             end++;
         }
-        const Tile next = end < seen ? Tile{first_key, seeing[end]->head} : Tile{first_key + block, seeing[0]->head};
+        const Tile next = end < seen ? Tile{first_key, seeing[end]->head} : Tile{next_key, seeing[0]->head};
         if (end - i == 1 && k->type == GGML_TYPE_F16 && v->type == GGML_TYPE_F16) {
             seeing[i]->attend(views[i], first_key, InPlace(k, tile, next), InPlace(v, tile, next));
             continue;
@@ -248,16 +261,17 @@ INLINE void attend_block(const ggml_tensor *node, int64_t first_key, Quad *quads
 }
 
 // Computes a run of quads. Where it spans heads they go through the cache together, since they lie side by side.
-void run_quads(const ggml_tensor *node, int64_t first_quad, int64_t count) {
+// They see one in so many blocks of keys, and are left unfinished in the thread's scratch memory.
+Quad *run_quads(const ggml_tensor *node, int64_t first_quad, int64_t count, int part, int parts) {
     const ggml_tensor *q = node->src[0], *k = node->src[1], *v = node->src[2], *mask = node->src[3], *sinks = node->src[4];
     const int64_t key_width = k->ne[0], width = v->ne[0], sharing = q->ne[2] / k->ne[2];
     const int64_t per_head = quads_per_head(node), queries = q->ne[1] * sharing;
     const float cap = read<float>(node->op_params + moved_params + 2);
     const float scale = read<float>(node->op_params + moved_params) / (cap == 0 ? 1 : cap);
-    auto *keys = static_cast<float *>(scratch((block + count * quad) * (key_width + width) * sizeof(float)));
+    auto *quads = static_cast<Quad *>(scratch(count * sizeof(Quad) + (block + count * quad) * (key_width + width) * sizeof(float)));
+    auto *keys = reinterpret_cast<float *>(quads + count);
     float *values = keys + block * key_width, *rows = values + block * width;
 
-    Quad quads[max_quads];
     for (int64_t i = 0; i < count; i++, rows += quad * (key_width + width)) {
         Quad &four = quads[i];
         four.head = (first_quad + i) / per_head, four.queries = rows, four.sums = rows + quad * key_width;
@@ -269,7 +283,7 @@ void run_quads(const ggml_tensor *node, int64_t first_quad, int64_t count) {
             const int64_t query = first_query + least(j, four.live - 1);
             const int64_t token = query / sharing, query_head = four.head * sharing + query % sharing;
             four.totals[j] = splat(0), four.peaks[j] = -1e30f;
-            if (sinks) { // a sink is the score of one more key, which has no value
+            if (sinks && part == 0) { // a sink is the score of one more key, which has no value
                 four.peaks[j] = element<float>(sinks, 0)[query_head];
                 four.totals[j][0] = 1;
             }
@@ -280,20 +294,39 @@ void run_quads(const ggml_tensor *node, int64_t first_quad, int64_t count) {
             }
         }
     }
-    for (int64_t first_key = 0; first_key < k->ne[1]; first_key += block) {
-        attend_block(node, first_key, quads, count, per_head, {keys, key_width}, {values, width});
+    for (int64_t first_key = part * block; first_key < k->ne[1]; first_key += parts * block) {
+        attend_block(node, first_key, first_key + parts * block, quads, count, per_head, {keys, key_width}, {values, width});
     }
-    for (int64_t i = 0; i < count; i++) {
-        quads[i].finish(width);
+    return quads;
+}
+
+// Each thread shows its share of the keys to all quads, and then completes its share of the quads.
+void attend_by_keys(const ggml_tensor *node, int64_t count, int thread, int threads, void *team) {
+    const int64_t width = node->src[2]->ne[0];
+    Quad *own = run_quads(node, 0, count, thread, threads);
+    void *const *all = meet(team, thread, threads, own);
+    for (int64_t i = thread; i < count; i += threads) {
+        for (int other = 1; other < threads; other++) {
+            own[i].merge(static_cast<const Quad *>(all[(thread + other) % threads])[i], width);
+        }
+        own[i].finish(width);
     }
 }
 
-void attention(ggml_tensor *node, int thread, int threads, void *) {
-    const int64_t all = node->src[1]->ne[2] * quads_per_head(node);
-    const int64_t run = least(max_quads, (all + threads - 1) / threads), tasks = (all + run - 1) / run;
+void attention(ggml_tensor *node, int thread, int threads, void *team) {
+    constexpr int least_split_keys = 512;
+    const int64_t keys = node->src[1]->ne[1], all = node->src[1]->ne[2] * quads_per_head(node);
+    if (all <= max_quads && all % threads != 0 && keys >= least_split_keys && keys >= 2 * block * threads) {
+        return attend_by_keys(node, all, thread, threads, team);
+    }
+    const int64_t run = least(max_quads, divide_up(all, threads)), tasks = divide_up(all, run);
     for (int64_t task = thread; task < tasks; task = next_task(node, threads, tasks)) {
         const int64_t first = (tasks - 1 - task) * run; // late tokens cost more, so they go first
-        run_quads(node, first, least(run, all - first));
+        const int64_t count = least(run, all - first);
+        const Quad *quads = run_quads(node, first, count, 0, 1);
+        for (int64_t i = 0; i < count; i++) {
+            quads[i].finish(node->src[2]->ne[0]);
+        }
     }
 }
 

@@ -27,6 +27,7 @@ type Report struct {
 	// Errors are the largest relative differences that comparing has found, by kind of kernel.
 	Errors [kinds]float32
 	_      [kinds][64]uint8
+	_      [1 + 512]uint64
 }
 
 // The kinds of kernel.

@@ -1,14 +1,14 @@
-// What the kernels share. Each runs on all of the engine's threads at once, with no barrier between them, so a
-// thread prepares its own inputs.
+// What the kernels share. Each runs on all of the engine's threads at once, and is given their team.
 #pragma once
 
 #include <immintrin.h>
 #include <math.h>
 #include <string.h>
 
+#include "takeover.h"
 #include "tensor.h"
 
-using Kernel = void (*)(ggml_tensor *node, int thread, int threads, void *);
+using Kernel = void (*)(ggml_tensor *node, int thread, int threads, void *team);
 
 // Matrix is weights, in the engine's layout.
 struct Matrix {
@@ -18,10 +18,11 @@ struct Matrix {
 };
 
 // Panel is the rows of the input and of the result for some tokens.
-struct Panel {
+struct alignas(64) Panel {
     static constexpr int capacity = 264;
 
     int64_t count;
+    void *prepared; // the inputs as a Method wants them, aligned to 64 bytes
     const float *inputs[capacity];
     float *results[capacity];
 };
@@ -31,15 +32,15 @@ struct Span {
     int64_t begin, end;
 };
 
-// Method multiplies one type of weights by panels. A panel is prepared once, in memory that is aligned to 64 bytes,
-// and may then meet any rows.
+// Method multiplies one type of weights by panels. A panel is prepared once, and may then meet any rows.
 struct Method {
-    int64_t most_tokens;
+    int64_t tile_tokens; // that are computed at once, or zero if panels are not worth sharing between threads
+    int64_t most_tokens; // in all the panels of one call
     // From so many tokens on it is faster than an engine that was compiled for the CPU.
     int64_t least_tokens;
     size_t (*bytes)(int64_t tokens, int64_t width);
-    void (*prepare)(const Panel &tokens, int64_t width, void *memory);
-    void (*multiply)(Matrix weights, Span rows, const Panel &tokens, void *memory);
+    void (*prepare)(const Panel &panel, int64_t width);
+    void (*multiply)(Matrix weights, Span rows, const Panel *const *panels, int count);
 };
 
 // The least_tokens of a method that only stands in for an engine without AVX2.
@@ -66,6 +67,9 @@ constexpr int finished_param = moved_params - 1;
 
 // Returns the calling thread's buffer, aligned to 64 bytes and valid until its next call.
 void *scratch(size_t size);
+
+// Shows a thread's memory to its team, and returns everyone's once all have done so. A kernel may meet once.
+void *const *meet(void *team, int thread, int threads, void *memory);
 
 // Code between these may use the named instructions whatever the build's flags are. It must not instantiate
 // library templates, since the linker could pick those copies for everyone.

@@ -40,33 +40,41 @@ int64_t slice_start(int64_t slice, int64_t height, int threads) {
     return row_at(round[0] * threads + (round[1] - round[0]) * (slice % threads), 8 * threads, height);
 }
 
-// A product with one matrix.
-template <const Kernels &kernels> void dense(ggml_tensor *node, int thread, int threads, void *) {
+// A product with one matrix. Tiles are prepared once, each thread doing a piece of every batch of them. The few tokens
+// of other methods are prepared by every thread, which is sooner than waiting for each other.
+template <const Kernels &kernels> void dense(ggml_tensor *node, int thread, int threads, void *team) {
     const Matrix weights = matrix_at(node->src[0], 0);
     const int64_t tokens = node->ne[1];
     const Method &method = *method_for(kernels, node->src[0], tokens);
-    const int64_t panels = divide_up(tokens, method.most_tokens);
-    const int64_t slices = rounds * threads, tasks = panels * slices;
-    void *memory = scratch(method.bytes(divide_up(tokens, panels), weights.width));
+    const bool shares = method.tile_tokens > 0;
+    const int pieces = shares ? threads : 1;
+    const int64_t tile = shares ? method.tile_tokens : 1, tiles = divide_up(tokens, tile);
+    const int64_t batches = divide_up(tiles, method.most_tokens / tile);
+    const size_t piece_bytes = divide_up(method.bytes(divide_up(tiles, batches * pieces) * tile, weights.width), 64) * 64;
 
-    Panel panel;
-    int64_t prepared = -1;
+    auto *own = static_cast<Panel *>(scratch(batches * (sizeof(Panel) + piece_bytes)));
+    for (int64_t batch = 0; batch < batches; batch++) {
+        const Span span = part_of({0, tiles}, batch * pieces + thread % pieces, batches * pieces);
+        Panel &panel = own[batch];
+        panel.count = least(span.end * tile, tokens) - span.begin * tile;
+        panel.prepared = reinterpret_cast<char *>(own + batches) + batch * piece_bytes;
+        for (int64_t t = 0; t < panel.count; t++) {
+            panel.inputs[t] = element<float>(node->src[1], span.begin * tile + t);
+            panel.results[t] = element<float>(node, span.begin * tile + t);
+        }
+        method.prepare(panel, weights.width);
+    }
+    void *const alone = own;
+    void *const *all = shares ? meet(team, thread, threads, own) : &alone;
+
+    const int64_t slices = rounds * threads, tasks = batches * slices;
     for (int64_t task = thread; task < tasks; task = next_task(node, threads, tasks)) {
+        const Panel *panels[sizeof kernels_team::shown / sizeof(void *)];
+        for (int i = 0; i < pieces; i++) {
+            panels[i] = static_cast<const Panel *>(all[i]) + task / slices;
+        }
         const Span rows = {slice_start(task % slices, weights.height, threads), slice_start(task % slices + 1, weights.height, threads)};
-        if (rows.begin == rows.end) {
-            continue;
-        }
-        if (prepared != task / slices) {
-            prepared = task / slices;
-            const Span span = part_of({0, tokens}, prepared, panels);
-            panel.count = span.end - span.begin;
-            for (int64_t t = 0; t < panel.count; t++) {
-                panel.inputs[t] = element<float>(node->src[1], span.begin + t);
-                panel.results[t] = element<float>(node, span.begin + t);
-            }
-            method.prepare(panel, weights.width, memory);
-        }
-        method.multiply(weights, rows, panel, memory);
+        method.multiply(weights, rows, panels, pieces);
     }
 }
 
@@ -147,9 +155,10 @@ template <const Kernels &kernels> void gathered(ggml_tensor *node, int thread, i
                 panel.inputs[t] = pairing.in(pairing.input, order[span.begin + t]);
                 panel.results[t] = pairing.in(node, order[span.begin + t]);
             }
-            void *memory = scratch(method.bytes(panel.count, weights.width));
-            method.prepare(panel, weights.width, memory);
-            method.multiply(weights, rows, panel, memory);
+            panel.prepared = scratch(method.bytes(panel.count, weights.width));
+            method.prepare(panel, weights.width);
+            const Panel *const only = &panel;
+            method.multiply(weights, rows, &only, 1);
         }
     }
 }

@@ -28,8 +28,8 @@ template <typename Activations, int length> size_t bytes_of_groups(int64_t token
     return tokens * (width / length) * sizeof(Activations);
 }
 
-template <typename Activations, int length> void prepare_groups(const Panel &tokens, int64_t width, void *memory) {
-    auto *activations = static_cast<Activations *>(memory);
+template <typename Activations, int length> void prepare_groups(const Panel &tokens, int64_t width) {
+    auto *activations = static_cast<Activations *>(tokens.prepared);
     const int64_t blocks = width / length;
     for (int64_t t = 0; t < tokens.count; t++) {
         const int64_t first = t / group * group, size = least(group, tokens.count - first);
@@ -39,12 +39,13 @@ template <typename Activations, int length> void prepare_groups(const Panel &tok
     }
 }
 
-template <typename Format> void multiply_groups(Matrix weights, Span rows, const Panel &tokens, void *memory) {
+template <typename Format> void multiply_groups(Matrix weights, Span rows, const Panel *const *only, int) {
     static constexpr decltype(&multiply<Format, 1>) by_tokens[group] = {
         multiply<Format, 1>, multiply<Format, 2>, multiply<Format, 3>, multiply<Format, 4>,
         multiply<Format, 5>, multiply<Format, 6>, multiply<Format, 7>, multiply<Format, 8>,
     };
-    const auto *activations = static_cast<const typename Format::Activations *>(memory);
+    const Panel &tokens = **only;
+    const auto *activations = static_cast<const typename Format::Activations *>(tokens.prepared);
     const int64_t blocks = weights.width / Format::length;
     for (int64_t row = rows.begin; row < rows.end; row += band) {
         for (int64_t t = 0; t < tokens.count; t += group) {
@@ -57,7 +58,7 @@ template <typename Format> void multiply_groups(Matrix weights, Span rows, const
 template <typename Format, int64_t least_tokens = 1> const Method *rows_of(int64_t width) {
     using Activations = typename Format::Activations;
     static constexpr Method method = {
-        least_tiled_tokens, least_tokens, bytes_of_groups<Activations, Format::length>, prepare_groups<Activations, Format::length>,
+        0, least_tiled_tokens, least_tokens, bytes_of_groups<Activations, Format::length>, prepare_groups<Activations, Format::length>,
         multiply_groups<Format>,
     };
     return width % Format::length == 0 ? &method : nullptr;

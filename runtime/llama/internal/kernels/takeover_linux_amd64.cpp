@@ -1,5 +1,7 @@
 #include "takeover.h"
 
+#include <sched.h>
+
 #include <algorithm>
 #include <iterator>
 #include <vector>
@@ -48,8 +50,8 @@ template <const Kernels &kernels> Choice choose(const ggml_tensor *node, kernels
 }
 
 // A node stays taken over while the engine reuses the graph.
-void take_over(ggml_tensor *node, Kernel kernel) {
-    const Custom custom = {kernel, all_threads, nullptr};
+void take_over(ggml_tensor *node, Kernel kernel, kernels_team *team) {
+    const Custom custom = {kernel, all_threads, team};
     memcpy(node->op_params + moved_params, node->op_params, moved_params * sizeof(int32_t));
     memcpy(node->op_params, &custom, sizeof custom);
     node->op_params[finished_param] = 0;
@@ -57,14 +59,14 @@ void take_over(ggml_tensor *node, Kernel kernel) {
 }
 
 // Computes a node that the engine has just run once more, on this thread, and returns the relative difference.
-float difference(const ggml_tensor *node, Kernel kernel) {
+float difference(const ggml_tensor *node, Kernel kernel, kernels_team *team) {
     std::vector<float> ours(node->ne[0] * node->ne[1] * node->ne[2] * node->ne[3]);
     ggml_tensor copy = *node;
     if (copy.op != GGML_OP_CUSTOM) {
-        take_over(&copy, kernel);
+        take_over(&copy, kernel, team);
     }
     copy.data = ours.data();
-    kernel(&copy, 0, 1, nullptr);
+    kernel(&copy, 0, 1, team);
 
     const float *theirs = static_cast<const float *>(node->data);
     double distance = 0, length = 0;
@@ -86,7 +88,7 @@ template <const Kernels &kernels> bool callback(ggml_tensor *node, bool before, 
     static thread_local Choice choice; // kept from before the node to after it
     if (!before) {
         float &worst = report.errors[choice.kind];
-        worst = std::max(worst, difference(node, choice.kernel));
+        worst = std::max(worst, difference(node, choice.kernel, &report.team));
         return true;
     }
     choice = choose<kernels>(node, report);
@@ -96,7 +98,7 @@ template <const Kernels &kernels> bool callback(ggml_tensor *node, bool before, 
     uint8_t &compared = report.compared[choice.kind][node->src[choice.kind == attention]->type % std::size(report.compared[0])];
     const bool compare = report.comparing && compared < 2;
     if (!compare || compared > 0) {
-        take_over(node, choice.kernel);
+        take_over(node, choice.kernel, &report.team);
     }
     compared += compare;
     return compare;
@@ -113,6 +115,25 @@ void *scratch(size_t size) {
         buffer.resize(size / sizeof(Line) + 1);
     }
     return buffer.data();
+}
+
+void *const *meet(void *shared, int thread, int threads, void *memory) {
+    constexpr int patience = 2000; // spins, after which the missing thread may be waiting for this core
+    kernels_team &team = *static_cast<kernels_team *>(shared);
+    team.shown[thread] = memory;
+    const uint32_t meetings = __atomic_load_n(&team.meetings, __ATOMIC_RELAXED);
+    if (__atomic_add_fetch(&team.arrived, 1, __ATOMIC_ACQ_REL) == uint32_t(threads)) {
+        __atomic_store_n(&team.arrived, 0, __ATOMIC_RELAXED);
+        __atomic_store_n(&team.meetings, meetings + 1, __ATOMIC_RELEASE);
+    }
+    for (int64_t spins = 0; __atomic_load_n(&team.meetings, __ATOMIC_ACQUIRE) == meetings; spins++) {
+        if (spins < patience) {
+            _mm_pause();
+        } else {
+            sched_yield();
+        }
+    }
+    return team.shown;
 }
 
 void *kernels_avx2_callback(void) { return reinterpret_cast<void *>(callback<avx2_kernels>); }

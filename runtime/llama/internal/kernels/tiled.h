@@ -1,7 +1,7 @@
 // The product of weights and many tokens. A band of rows is unpacked once for a whole panel, and multiplied by a tile of
 // its tokens at a time. Wide matrices go in chunks of columns, so that the band and the panel stay in the L2 cache.
 //
-// A prepared panel is the room for a band, and then the tokens' blocks: by chunk, tile, block and token.
+// A prepared panel is the tokens' blocks: by chunk, tile, block and token.
 #pragma once
 
 template <typename Layout> struct Tiles {
@@ -10,16 +10,14 @@ template <typename Layout> struct Tiles {
     using Token = typename T::Token;
     static constexpr int64_t chunk_blocks = T::chunk / Layout::length;
 
-    static size_t bytes(int64_t tokens, int64_t width) {
-        return chunk_blocks * sizeof(Band) + divide_up(tokens, T::tokens) * T::tokens * (width / Layout::length) * sizeof(Token);
-    }
+    static INLINE int64_t padded(int64_t tokens) { return divide_up(tokens, T::tokens) * T::tokens; }
 
-    static INLINE Token *tokens_in(void *memory) { return reinterpret_cast<Token *>(static_cast<Band *>(memory) + chunk_blocks); }
+    static size_t bytes(int64_t tokens, int64_t width) { return padded(tokens) * (width / Layout::length) * sizeof(Token); }
 
     // Tokens beyond the last repeat it, to fill the tile.
-    static void prepare(const Panel &panel, int64_t width, void *memory) {
+    static void prepare(const Panel &panel, int64_t width) {
         const int64_t blocks = width / Layout::length;
-        Token *tile = tokens_in(memory);
+        Token *tile = static_cast<Token *>(panel.prepared);
         for (int64_t first_block = 0; first_block < blocks; first_block += chunk_blocks) {
             const int64_t count = least(chunk_blocks, blocks - first_block);
             for (int64_t first = 0; first < panel.count; first += T::tokens, tile += count * T::tokens) {
@@ -70,16 +68,18 @@ template <typename Layout> struct Tiles {
         }
     }
 
-    template <typename Type> static void multiply(Matrix weights, Span rows, const Panel &panel, void *memory) {
+    template <typename Type> static void multiply(Matrix weights, Span rows, const Panel *const *panels, int count) {
         const int64_t blocks = weights.width / Layout::length;
-        const int64_t padded_tokens = divide_up(panel.count, T::tokens) * T::tokens;
-        Band *band = static_cast<Band *>(memory);
+        alignas(64) Band band[chunk_blocks];
         for (int64_t first_block = 0; first_block < blocks; first_block += chunk_blocks) {
             const Span chunk = {first_block, least(first_block + chunk_blocks, blocks)};
             for (int64_t row = rows.begin; row < rows.end; row += band_rows) {
                 const Span some = {row, least(row + band_rows, rows.end)};
                 unpack_band<Type>(weights, some, chunk, band);
-                multiply_band(band, chunk.end - chunk.begin, tokens_in(memory) + first_block * padded_tokens, panel, some, first_block > 0);
+                for (int i = 0; i < count; i++) {
+                    const Token *x = static_cast<const Token *>(panels[i]->prepared) + first_block * padded(panels[i]->count);
+                    multiply_band(band, chunk.end - chunk.begin, x, *panels[i], some, first_block > 0);
+                }
             }
         }
     }
@@ -87,7 +87,7 @@ template <typename Layout> struct Tiles {
 
 template <typename Type, int64_t least_tokens = 1> const Method *tiles_of(int64_t width) {
     using Its = Tiles<typename Type::Layout>;
-    static constexpr Method method = {Its::T::most_tokens, least_tokens, Its::bytes, Its::prepare, Its::template multiply<Type>};
+    static constexpr Method method = {Its::T::tokens, Its::T::most_tokens, least_tokens, Its::bytes, Its::prepare, Its::template multiply<Type>};
     return width % Type::length == 0 ? &method : nullptr;
 }
 

@@ -43,9 +43,13 @@ bool single_compute(bool avx2, int32_t threads, single_shape shape, void *weight
     node.src[2] = experts ? &choices : nullptr;
 
     const Kernel kernel = avx2 ? product_kernel<avx2_kernels>(&node, true) : product_kernel<avx512_kernels>(&node, true);
+    kernels_team team = {}, end = {};
     std::vector<std::thread> workers;
     for (int thread = 0; kernel && thread < threads; thread++) {
-        workers.emplace_back(kernel, &node, thread, threads, nullptr);
+        workers.emplace_back([&, thread] {
+            kernel(&node, thread, threads, &team);
+            meet(&end, thread, threads, nullptr); // as in the engine, a thread's memory outlasts the node
+        });
     }
     for (std::thread &worker : workers) {
         worker.join();
