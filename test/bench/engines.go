@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -26,40 +27,56 @@ func (s *session) compareEngines() error {
 	sides := []*session{s}
 	for _, engine := range s.engines {
 		_, program, _ := strings.Cut(engine, "=")
-		side := *s
-		side.side = engineSide(engine)
-		side.start = s.verbatimAt(program, append(s.engineArgs(), "--engine", "added")...)
-		side.running = nil
+		side := s.sibling(engineSide(engine), s.verbatimAt(program, append(s.engineArgs(), "--engine", "added")...))
 		defer side.close()
 		if err := side.open(); err != nil {
 			return fmt.Errorf("%s: %w", side.side, err)
 		}
-		sides = append(sides, &side)
+		sides = append(sides, side)
 	}
 	for _, work := range []struct {
 		metric
 		speed func(*session) (float64, error)
 	}{
-		{enginePrefill, (*session).prefillSpeed},
+		{enginePrefill, func(side *session) (float64, error) { return side.prefillSpeed(shortPrefill) }},
 		{engineDecode, func(side *session) (float64, error) { return side.proseSpeed(1) }},
 		{engineFour, func(side *session) (float64, error) { return side.proseSpeed(slots) }},
 	} {
-		var contenders []contender
-		for _, side := range sides {
-			side.reseed(work.work)
-			contenders = append(contenders, contender{side.side, func() (float64, error) { return work.speed(side) }})
-		}
-		if err := s.alternate(work.metric, engineTurns, contenders...); err != nil {
+		if err := s.compare(work.metric, engineTurns, sides, work.speed); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// prefillSpeed takes the server's count of tokens, since the model may have any vocabulary.
-func (s *session) prefillSpeed() (float64, error) {
-	const words = 100 // about 256 tokens to a real model
-	answer, err := s.chat(s.request(1, message{"user", s.words(words)}))
+// compare has sessions take turns at the same work, with equal prompts.
+func (s *session) compare(m metric, turns int, sides []*session, speed func(*session) (float64, error)) error {
+	var contenders []contender
+	for _, side := range sides {
+		side.reseed(m.work)
+		contenders = append(contenders, contender{side.side, func() (float64, error) { return speed(side) }})
+	}
+	if s.round%2 == 1 {
+		slices.Reverse(contenders)
+	}
+	return s.alternate(m, turns, contenders...)
+}
+
+// commonWords are one token each to a real model.
+var commonWords = strings.Fields(`time year people way day man thing woman life child world school state family student group country
+	problem hand part place case week company system program question work number night point home water room mother area money story`)
+
+// prefillSpeed takes the server's count of tokens, since the model may have any template. The words come first, as the
+// system's message, so that next to nothing is cached.
+func (s *session) prefillSpeed(tokens int) (float64, error) {
+	const markup = 15
+	words := make([]string, tokens-markup)
+	for i := range words {
+		words[i] = commonWords[s.random.IntN(len(commonWords))]
+	}
+	r := s.request(1, message{"system", strings.Join(words, " ")}, message{"user", "Hello"})
+	r.Temperature = 0
+	answer, err := s.chat(r)
 	if err != nil {
 		return 0, err
 	}

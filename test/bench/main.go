@@ -28,6 +28,8 @@ type options struct {
 	visionModel, llamaProgram      string
 	shape, engineModel             string
 	engines                        []string
+	weights, peerCommands          []string
+	draft                          string
 	urls, only                     []string
 	serverArgs, ollamaEnv          []string
 	rounds, threads                int
@@ -57,7 +59,7 @@ func main() {
 
 func parseFlags() options {
 	var o options
-	scenarios := strings.Join(scenarioNames(new(bench).jobs()), ",")
+	scenarios := strings.Join(scenarioNames((&bench{options: options{weights: []string{""}, draft: "any"}}).jobs()), ",")
 	pflag.StringVar(&o.server, "server", "bin/server", "the server to measure")
 	pflag.StringVar(&o.bare, "bare", "bin/bare", "the bare decode loop")
 	pflag.StringVar(&o.peers, "peers", ".cache/peers", "where build/bench-peers.sh installed the other servers")
@@ -70,6 +72,9 @@ func parseFlags() options {
 	pflag.StringVar(&o.urlModel, "url-model", modelName, "the model name to ask of --url")
 	pflag.StringArrayVar(&o.engines, "engine", nil, "NAME=PROGRAM: compare that server's added engine with the bundled one, in the scenario engines")
 	pflag.StringVar(&o.engineModel, "engine-model", "", "the GGUF file for that scenario (default: the generated model)")
+	pflag.StringArrayVar(&o.weights, "weights", nil, "a real chat model's GGUF file, for the scenario weights; the first is also that of draft and busy")
+	pflag.StringArrayVar(&o.peerCommands, "peer", nil, "NAME=COMMAND: compare that llama-server, or fork of it, on --weights")
+	pflag.StringVar(&o.draft, "draft", "", "a draft model for the first of --weights")
 	pflag.StringVar(&o.shape, "shape", "0.6b", "the size of the generated model: 0.6b, 1b or 8b")
 	pflag.StringSliceVar(&o.only, "only", nil, "run only some of "+scenarios)
 	pflag.StringArrayVar(&o.serverArgs, "server-arg", nil, "one more argument for the server")
@@ -82,6 +87,12 @@ func parseFlags() options {
 		fmt.Fprintln(os.Stderr, "bench takes only flags, with --rounds of 0 or more and --threads of 1 or more; see --help")
 		os.Exit(2)
 	}
+	for _, peer := range o.peerCommands {
+		if name, line, _ := strings.Cut(peer, "="); name == "" || strings.TrimSpace(line) == "" {
+			fmt.Fprintf(os.Stderr, "--peer %q is not NAME=COMMAND\n", peer)
+			os.Exit(2)
+		}
+	}
 	if o.out == "" {
 		o.out = o.work
 	}
@@ -89,7 +100,7 @@ func parseFlags() options {
 }
 
 func run(ctx context.Context, o options) error {
-	b := &bench{options: o, seed: rand.Uint64(), results: &results{progress: os.Stderr, samples: map[figure]byRound{}}}
+	b := &bench{options: o, seed: rand.Uint64(), results: &results{progress: os.Stderr, samples: map[figure]byRound{}, files: o.weights}}
 	if err := b.makeFolders(); err != nil {
 		return err
 	}
@@ -166,7 +177,7 @@ func (b *bench) writeModels() error {
 }
 
 func (b *bench) report() error {
-	outcomes := b.results.outcomes(comparisons(b.urls, b.engines))
+	outcomes := b.results.outcomes(append(weightsComparisons(b.weights), comparisons(b.urls, b.engines)...))
 	markdown := b.results.markdown(b.setup(), outcomes)
 	fmt.Print("\n", markdown)
 	return errors.Join(
@@ -185,7 +196,10 @@ func (b *bench) setup() string {
 	if b.engineModel != "" {
 		text += fmt.Sprintf(" The engines are compared on %s.", filepath.Base(b.engineModel))
 	}
-	if extra := slices.Concat(b.serverArgs, b.ollamaEnv); len(extra) > 0 {
+	if len(b.weights) > 0 {
+		text += fmt.Sprintf(" The files of --weights have %d tokens of context, and no speculation unless it is named.", weightsContext)
+	}
+	if extra := slices.Concat(b.serverArgs, b.ollamaEnv, b.peerCommands); len(extra) > 0 {
 		text += fmt.Sprintf(" Extra settings: `%s`.", strings.Join(extra, " "))
 	}
 	return text

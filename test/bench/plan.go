@@ -44,6 +44,7 @@ func (b *bench) jobs() []job {
 	if len(b.engines) > 0 || slices.Contains(b.only, "engines") {
 		jobs = append(jobs, job{verbatim, b.server, b.verbatim(b.engineArgs()...), []scenario{{"engines", (*session).compareEngines}}, false})
 	}
+	jobs = append(jobs, b.weightsJobs()...)
 	jobs = append(jobs, job{verbatim, b.server, b.seeing(b.verbatim), picture, false})
 	if b.llamaProgram != "" { // the installed one lacks vector instructions, so its speed says nothing
 		jobs = append(jobs, job{llamaServer, b.llamaProgram, b.seeing(b.llamaServer), picture, false})

@@ -54,7 +54,7 @@ func (r *results) markdown(setup string, outcomes []outcome) string {
 		}
 	}
 	out += "\n" + tableHead(append([]string{"Work", "Unit"}, r.sides...)...)
-	for _, m := range metrics {
+	for _, m := range r.metrics() {
 		var cells []string
 		for _, side := range r.sides {
 			cells = append(cells, r.cell(figure{m, side}))
@@ -62,6 +62,9 @@ func (r *results) markdown(setup string, outcomes []outcome) string {
 		if strings.Join(cells, "") != "" {
 			out += tableRow(append([]string{m.work, m.unit}, cells...)...)
 		}
+	}
+	for _, note := range r.notes {
+		out += "\n" + note + "\n"
 	}
 	if len(r.failures) > 0 {
 		out += "\nFailed:\n\n- " + strings.Join(r.failures, "\n- ") + "\n"

@@ -10,14 +10,17 @@ import (
 
 // The sides that figures belong to, besides each --url.
 const (
-	verbatim    = "Verbatim"
-	unassisted  = "Verbatim without speculation"
-	ollama      = "Ollama"
-	llamaServer = "llama-server"
-	workerAlone = "the worker alone"
-	bareLoop    = "bare loop"
-	memoryLimit = "memory's limit"
-	newTokens   = "new tokens"
+	verbatim        = "Verbatim"
+	unassisted      = "Verbatim without speculation"
+	ollama          = "Ollama"
+	llamaServer     = "llama-server"
+	workerAlone     = "the worker alone"
+	bareLoop        = "bare loop"
+	memoryLimit     = "memory's limit"
+	newTokens       = "new tokens"
+	bestPeer        = "the better peer"
+	arithmeticLimit = "arithmetic's limit"
+	quietMachine    = "a quiet machine"
 )
 
 // metric is one thing that is measured.
@@ -61,6 +64,7 @@ var (
 	writeOneModel     = metric{"One of two loaded models writing", tokensPerSecond}
 	writeTwoModels    = metric{"Two models writing, total", tokensPerSecond}
 	bandwidth         = metric{"Memory bandwidth", "GB/s"}
+	arithmetic        = metric{"Multiply-adds of bytes", "G/s"}
 )
 
 // metrics is the order of the report.
@@ -70,7 +74,7 @@ var metrics = []metric{
 	nextTurnTokens, nextTurnWait, rotationTokens, rotationWait,
 	sharedPrompt, silence, silenceCost, uncachedWait, restoreWait, restartWait, writeRewrite, writeProse, writeFree, writeSchema,
 	pictureWait, pictureSilence, pictureBesideWait,
-	frontDecode, frontWait, frontMemory, writeOneModel, writeTwoModels, memoryPeak, bandwidth,
+	frontDecode, frontWait, frontMemory, writeOneModel, writeTwoModels, memoryPeak, bandwidth, arithmetic,
 }
 
 // ceilings are the targets that are no ratios: the most that our figure may be.
@@ -84,10 +88,11 @@ type figure struct {
 
 // results collects samples, and prints each as it comes.
 type results struct {
-	progress io.Writer
-	samples  map[figure]byRound
-	sides    []string // in order of appearance
-	failures []string
+	progress        io.Writer
+	samples         map[figure]byRound
+	sides           []string // in order of appearance
+	files           []string // of --weights
+	notes, failures []string
 }
 
 func (r *results) record(f figure, round int, value float64) {
@@ -105,6 +110,22 @@ func (r *results) fail(side, work string, round int, err error) {
 	failure := fmt.Sprintf("round %d, %s, %s: %s", round+1, side, work, strings.Join(strings.Fields(err.Error()), " "))
 	r.failures = append(r.failures, failure)
 	fmt.Fprintln(r.progress, "FAILED:", failure)
+}
+
+func (r *results) note(text string) {
+	if !slices.Contains(r.notes, text) {
+		r.notes = append(r.notes, text)
+	}
+}
+
+// metrics returns all, in the order of the report.
+func (r *results) metrics() (all []metric) {
+	for _, path := range r.files {
+		for _, m := range weightsMetrics {
+			all = append(all, m.on(path))
+		}
+	}
+	return append(all, metrics...)
 }
 
 func (r *results) values(f figure) []float64 { return slices.Collect(maps.Values(r.samples[f])) }
