@@ -120,6 +120,9 @@ func (s *Scheduler) withDrafts(parts []part) []part {
 		forced, _ := p.forced() // a broken constraint fails its sequence when the token is picked
 		proposals[i] = p.drafter.Propose(p.tokens, forced, p.limit-len(p.tokens)-1)
 	}
+	if s.draftModel != nil {
+		s.draftByModel(parts, proposals, room)
+	}
 	for i, count := range s.draftPlanner.Choose(proposals, room) {
 		parts[i].draft = proposals[i].Tokens[:count]
 	}

@@ -30,7 +30,10 @@ type Config struct {
 	// MaxQueue is how many streams may be open beyond one per slot.
 	MaxQueue  int
 	Speculate bool
-	Cache     CacheConfig
+	// Draft, if set, is a small model that proposes tokens for Speculate. It has the engine's vocabulary and at least its
+	// slots, each of which gets an equal share of its cells.
+	Draft Engine
+	Cache CacheConfig
 	// EncodingBytes bounds the encoded pictures that are kept.
 	EncodingBytes int64
 	Log           *slog.Logger
@@ -59,6 +62,7 @@ type Scheduler struct {
 	now          func() time.Time
 	pacer        pacer
 	draftPlanner draft.Planner
+	draftModel   *draftModel // nil without one
 	workspace    sampling.Workspace
 	batch        []Input
 	encodings    *encodings
@@ -80,6 +84,12 @@ func NewScheduler(engine Engine, config Config) (*Scheduler, error) {
 func newScheduler(p *pool, config Config) (*Scheduler, error) {
 	config.Log = cmp.Or(config.Log, slog.Default())
 	s := &Scheduler{config: config, woken: make(chan struct{}, 1), done: make(chan struct{}), now: time.Now}
+	if config.Draft != nil {
+		if shape := config.Draft.Shape(); shape.Slots < p.Slots || shape.Cells < 2*draft.MaxTokens*shape.Slots {
+			return nil, fmt.Errorf("a draft model needs %d slots of %d cells", p.Slots, 2*draft.MaxTokens)
+		}
+		s.draftModel = newDraftModel(config.Draft, p.Slots)
+	}
 	tiers, err := store.Open(config.Cache, p.Rewind == RewindAnywhere, config.Log, s.wake)
 	if err != nil {
 		return nil, err

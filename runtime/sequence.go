@@ -36,8 +36,9 @@ type sequence struct {
 	lastEncoded uint64 // the step at which a picture was last encoded for it
 	setbacks    int    // how often a spoiled step has sent it back before a picture
 
-	sampler *sampling.Sampler
-	drafter draft.Drafter
+	sampler   *sampling.Sampler
+	drafter   draft.Drafter
+	fromModel draft.FromModel
 }
 
 func newSequence(request Request, stream *Stream, index, cells int) *sequence {

@@ -32,6 +32,9 @@ func TestSimulation(t *testing.T) {
 			if seed%4 == 3 {
 				s.engine.mishaps = random
 			}
+			if seed%7 < 3 {
+				s.addDraftModel(Rewind(seed%7), repeating).mishaps = s.engine.mishaps
+			}
 			s.run(60)
 			stats := s.Stats()
 			total.FromPool, total.FromRAM = total.FromPool+stats.FromPool, total.FromRAM+stats.FromRAM
@@ -43,6 +46,9 @@ func TestSimulation(t *testing.T) {
 		t.Errorf("the simulation misses a path: %+v", total)
 	}
 }
+
+// repeating is what hashed mostly does.
+func repeating(tokens []Token) Token { return tokens[max(0, len(tokens)-5)] }
 
 func (s *simulation) run(requests int) {
 	for steps := 0; requests > 0 || len(s.clients) > 0; steps++ {

@@ -13,7 +13,7 @@ import (
 	"verbatim/internal/config"
 )
 
-// addAddonFlags adds those for the files that go with a model: its projector and its adapters.
+// addAddonFlags adds those for the files that go with a model: its projector, its adapters and its draft model.
 func addAddonFlags(f *pflag.FlagSet, m *config.Model) {
 	p := &m.Projector
 	f.StringVar(&p.Named, "mmproj", p.Named, "projector `file` with which the model reads pictures (default: the one that --hf or --models-dir finds)")
@@ -21,6 +21,14 @@ func addAddonFlags(f *pflag.FlagSet, m *config.Model) {
 	f.BoolVar(&p.OnCPU, "no-mmproj-offload", p.OnCPU, "keep the projector on the CPU")
 	f.IntVar(&p.MinTokens, "image-min-tokens", p.MinTokens, "fewest `tokens` of a picture, where the projector has a choice")
 	f.IntVar(&p.MaxTokens, "image-max-tokens", p.MaxTokens, "most `tokens` of a picture, where the projector has a choice")
+	f.Func("model-draft", "`file` of a small model with the same vocabulary, which drafts tokens where that is faster", func(path string) error {
+		m.DraftPath, m.DraftHub = path, ""
+		return nil
+	})
+	f.Func("hf-draft", "the same from Hugging Face: `owner/name[:quant]`", func(reference string) error {
+		m.DraftPath, m.DraftHub = "", reference
+		return nil
+	})
 	add := func(parse func(string) (config.Adapter, error)) func(string) error {
 		return func(text string) error {
 			if text == "" {

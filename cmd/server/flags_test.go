@@ -99,7 +99,10 @@ func TestCommandLinesFromModelCards(t *testing.T) {
 	if s, err = parse("-hf a/b:Q8_0 -hff c.gguf -a -np -t4", nil); err != nil || s.Models[0].Hub != "a/b:c.gguf" || s.Models[0].Name != "-np" || s.Defaults.Threads != 4 {
 		t.Errorf("got %+v, %v", s, err)
 	}
-	for _, line := range []string{"-md d", "--lora-scaled l", "--lora-scaled l:NaN", "--mlock", "--context-shift", "--mirostat 2", "--temp hot", "--top-k 1.5", "-sm row", "--no-jinja", "-j {}"} {
+	if s, err = parse("-m m -md d --draft-max 16 -ngld 99", nil); err != nil || s.Models[0].DraftPath != "d" {
+		t.Errorf("got %+v, %v", s, err)
+	}
+	for _, line := range []string{"-otd d", "--lora-scaled l", "--lora-scaled l:NaN", "--mlock", "--context-shift", "--mirostat 2", "--temp hot", "--top-k 1.5", "-sm row", "--no-jinja", "-j {}"} {
 		name := strings.Fields(line)[0]
 		if _, err := parse("-m m "+line, nil); err == nil || !strings.Contains(err.Error(), cmp.Or(otherNames[name], name)) {
 			t.Errorf("%s: got %v", line, err)

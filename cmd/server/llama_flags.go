@@ -27,7 +27,10 @@ var otherNames = pairs(`-hf --hf  -hfr --hf  --hf-repo --hf  -hff --hf-file  -hf
 	--ui --webui  -cb --cont-batching  -kvu --kv-unified  -kvo --kv-offload  -tb --threads-batch  -to --timeout  -dt --defrag-thold
 	-sps --slot-prompt-similarity  -ctxcp --ctx-checkpoints  --swa-checkpoints --ctx-checkpoints  -cpent --checkpoint-every-n-tokens
 	-fit --fit  -sp --special  --typical --typical-p  --top-nsigma --top-n-sigma  --log-verbose --verbose  -lv --log-verbosity
-	--verbosity --log-verbosity  --usage --help  --no-mmproj-auto --no-mmproj  -mm --mmproj`)
+	--verbosity --log-verbosity  --usage --help  --no-mmproj-auto --no-mmproj  -mm --mmproj
+	-md --model-draft  --spec-draft-model --model-draft  -hfd --hf-draft  -hfrd --hf-draft  --hf-repo-draft --hf-draft
+	--spec-draft-hf --hf-draft  -ngld --spec-draft-ngl  --gpu-layers-draft --spec-draft-ngl  --n-gpu-layers-draft --spec-draft-ngl
+	-td --threads-draft  -cd --ctx-size-draft  --draft --draft-max  --draft-n --draft-max  --draft-n-min --draft-min`)
 
 func pairs(text string) map[string]string {
 	all := map[string]string{}
@@ -45,7 +48,8 @@ var alreadyOn = strings.Fields(`jinja metrics embeddings reranking cont-batching
 // tuning are the flags whose value steers something that the server decides by itself, or a sampler that is off.
 var tuning = strings.Fields(`threads-batch threads-http poll cache-reuse defrag-thold slot-prompt-similarity ctx-checkpoints
 	checkpoint-every-n-tokens keep timeout log-verbosity log-colors tags xtc-threshold dry-base dry-allowed-length
-	dry-penalty-last-n dynatemp-exp mirostat-lr mirostat-ent`)
+	dry-penalty-last-n dynatemp-exp mirostat-lr mirostat-ent draft-max draft-min draft-p-min spec-draft-n-max spec-draft-n-min
+	spec-draft-p-min spec-draft-ngl threads-draft ctx-size-draft`)
 
 // idleValues are the flags that are accepted only with a value that asks for nothing new.
 var idleValues = pairs(`reasoning-format auto,deepseek  fit on,true,1  prio 0  typical-p 1  top-n-sigma -1,0  mirostat 0

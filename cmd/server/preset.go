@@ -24,7 +24,7 @@ type preset struct {
 }
 
 // pathFlags are those whose values are paths.
-var pathFlags = []string{"model", "mmproj", "lora", "lora-scaled", "chat-template-file", "cache-dir", "backend-dir"}
+var pathFlags = []string{"model", "model-draft", "mmproj", "lora", "lora-scaled", "chat-template-file", "cache-dir", "backend-dir"}
 
 func readPreset(path string) (*preset, error) {
 	file, err := os.Open(path)

@@ -41,6 +41,8 @@ type Model struct {
 
 	Projector Projector
 	Adapters  []Adapter
+	// DraftPath is a small model that drafts for this one. DraftHub gives it, as Hub does Path.
+	DraftPath, DraftHub string
 
 	ContextSize, Parallel, Threads, BatchSize, MaxQueue int
 	PassSize                                            int // zero for BatchSize
@@ -103,6 +105,9 @@ func (m *Model) Check() error {
 	}
 	if m.IdleTimeout < 0 {
 		return errors.New("--idle-timeout must not be negative; 0 keeps models loaded")
+	}
+	if !m.Speculate && m.DraftPath+m.DraftHub != "" {
+		return errors.New("a draft model is of no use with --speculate=false")
 	}
 	if m.Pooling != "" {
 		if err := among("pooling", m.Pooling, "mean", "cls", "last", "rank"); err != nil {

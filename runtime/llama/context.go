@@ -30,6 +30,8 @@ type ContextOptions struct {
 	Snapshots int
 	// Pooling is mean, cls, last or rank for an Embedder; empty means the file's.
 	Pooling string
+
+	threads *threadpools // those of another context, to share
 }
 
 // Context generates text. It implements runtime.Engine, and only one goroutine may use it at a time.
@@ -123,6 +125,10 @@ func (m *Model) newContext(options ContextOptions) (*Context, error) {
 	session, err := m.newSession(C.compat_with_snapshots(params, C.uint32_t(snapshots)))
 	if err != nil {
 		return nil, err
+	}
+	if options.threads != nil {
+		session.threads = options.threads
+		session.threads.users++
 	}
 	shape.Snapshots = int(C.compat_snapshots(session.handle))
 	c := &Context{session: session, memory: C.llama_get_memory(session.handle), shape: shape}

@@ -35,6 +35,8 @@ type ModelOptions struct {
 	// Kernels uses our own kernels for what the CPU computes, where it has them. Rearrange lets the engine
 	// reorder weights for its own; ours then leave those to it.
 	Kernels, Rearrange bool
+	// Yield uses fewer threads while other programs take cores. It works on Linux, for a model that is all on the CPU.
+	Yield bool
 
 	// Adapters change the weights of all contexts. A dry run leaves them out.
 	Adapters []Adapter

@@ -109,7 +109,7 @@ func (p *Projector) Cut(bitmap *picture.Bitmap) (vision.Cutting, error) {
 			return nil, err
 		}
 	}
-	return cutting{cut, &p.context.threads}, nil
+	return cutting{cut, p.context.threads}, nil
 }
 
 // check refuses what the engine would only assert.

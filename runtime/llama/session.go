@@ -22,7 +22,7 @@ var cacheTypes = map[string]C.enum_ggml_type{
 type session struct {
 	model   *Model
 	handle  *C.struct_llama_context
-	threads threadpools
+	threads *threadpools
 	batch   []C.struct_compat_input // as long as the batch size
 	slots   int
 	flash   bool // as it turned out
@@ -73,12 +73,12 @@ func (m *Model) newSession(params C.struct_llama_context_params) (session, error
 		s.arrays.free()
 		return s, failure(fmt.Sprintf("the engine cannot make a context of %d tokens", params.n_ctx))
 	}
+	s.threads = m.newThreadpools(int(params.n_threads))
 	if err := m.adapters.apply(s.handle); err != nil {
 		s.Close()
 		return s, err
 	}
 	s.flash = params.flash_attn_type != C.LLAMA_FLASH_ATTN_TYPE_DISABLED && !takeLog().droppedFlash
-	s.threads = threadpools{full: int(params.n_threads), spin: !m.onGPU() || m.alternates(), bySize: map[int]*C.struct_ggml_threadpool{}}
 	return s, nil
 }
 
@@ -86,7 +86,7 @@ func (m *Model) newSession(params C.struct_llama_context_params) (session, error
 func (s *session) Close() {
 	C.llama_free(s.handle)
 	s.arrays.free()
-	s.threads.free()
+	s.threads.release()
 }
 
 // Erase empties all slots, and overwrites their cells.
@@ -136,12 +136,13 @@ func (s *session) decode(inputs []runtime.Input, rows vision.Rows) error {
 			s.batch[i].place[dimension] = C.int32_t(number)
 		}
 	}
-	s.threads.use(s.handle, int(s.model.threadLimit.Load()))
 	batch := C.struct_compat_batch{
 		inputs: &s.batch[0], count: C.int32_t(len(inputs)),
 		rows: (*C.float)(unsafe.SliceData(rows.Values)), width: C.int32_t(len(rows.Values) / len(inputs)), together: C.bool(rows.Together),
 	}
-	switch status := C.shim_decode(s.handle, batch); status {
+	var status C.int32_t
+	s.threads.run(s.handle, func() { status = C.shim_decode(s.handle, batch) })
+	switch status {
 	case 0:
 		return nil
 	case 1:

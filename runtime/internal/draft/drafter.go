@@ -1,5 +1,4 @@
-// Package draft proposes a sequence's next tokens without a second model, and decides when verifying a
-// draft is worth a longer batch.
+// Package draft proposes a sequence's next tokens, and decides when making and verifying a draft is worth its time.
 package draft
 
 import "verbatim/internal/vision"
@@ -12,27 +11,14 @@ const (
 	forcedGrade = 0
 	// maxCandidates bounds the earlier places that one proposal compares.
 	maxCandidates = 32
-	// learningRate is the weight of the latest proposal in its grade's rate of success.
-	learningRate = 0.125
 )
-
-// Proposal is a run of tokens that may come next.
-type Proposal struct {
-	Tokens []int32
-	// Chances[i] is the probability that Tokens[:i+1] are all right.
-	Chances []float64
-}
 
 // Drafter assumes that a sequence goes on as it did after the longest earlier match of its end, and learns how
 // often that is right, also from proposals that were not used. The zero value is ready.
 type Drafter struct {
 	latest   map[[2]int32]int32 // the last position at which each pair of tokens ends
 	previous []int32            // by position: where the same pair ended before, or zero
-	success  [maxMatch + 1]float64
-
-	last       []int32 // the latest proposal,
-	lastGrades []int   // its tokens' grades,
-	lastAt     int     // and the length of the sequence that it followed
+	record
 }
 
 // Propose returns up to limit tokens to follow tokens, which only ever grow. Forced are the tokens of text that
@@ -45,20 +31,16 @@ func (d *Drafter) Propose(tokens, forced []int32, limit int) Proposal {
 		}
 		d.success[forcedGrade] = 0.75
 	}
-	d.learn(tokens)
+	d.begin(tokens)
 	d.index(tokens)
 	limit = min(limit, MaxTokens)
-	d.last = d.last[:0]
-	d.lastGrades = d.lastGrades[:0]
-	d.lastAt = len(tokens)
 	end, matched := d.longestMatch(tokens)
 	// A match that begins like the forced text knows how the model cuts it into tokens, and what follows.
 	if len(forced) > 0 && (matched == 0 || tokens[end+1] != forced[0]) {
 		for _, token := range forced[:min(limit, len(forced))] {
-			d.last = append(d.last, token)
-			d.lastGrades = append(d.lastGrades, forcedGrade)
+			d.add(token, forcedGrade)
 		}
-		return d.withChances()
+		return d.Proposal
 	}
 	for i := 0; matched > 0 && i < limit; i++ {
 		period := len(tokens) - 1 - end // a match that reaches the end repeats itself
@@ -66,36 +48,13 @@ func (d *Drafter) Propose(tokens, forced []int32, limit int) Proposal {
 		if vision.IsTile(token) {
 			break
 		}
-		d.last = append(d.last, token)
-		if i < len(forced) && d.last[i] == forced[i] {
-			d.lastGrades = append(d.lastGrades, forcedGrade)
+		if i < len(forced) && token == forced[i] {
+			d.add(token, forcedGrade)
 		} else {
-			d.lastGrades = append(d.lastGrades, min(matched+i, maxMatch))
+			d.add(token, min(matched+i, maxMatch))
 		}
 	}
-	return d.withChances()
-}
-
-func (d *Drafter) withChances() Proposal {
-	proposal := Proposal{Tokens: d.last}
-	chance := 1.0
-	for _, grade := range d.lastGrades {
-		chance *= d.success[grade]
-		proposal.Chances = append(proposal.Chances, chance)
-	}
-	return proposal
-}
-
-// learn compares the latest proposal with what came, up to its first miss.
-func (d *Drafter) learn(tokens []int32) {
-	for i, actual := range tokens[d.lastAt:min(len(tokens), d.lastAt+len(d.last))] {
-		rate := &d.success[d.lastGrades[i]]
-		*rate *= 1 - learningRate
-		if actual != d.last[i] {
-			return
-		}
-		*rate += learningRate
-	}
+	return d.Proposal
 }
 
 func (d *Drafter) index(tokens []int32) {

@@ -59,12 +59,38 @@ func (p *Planner) Observe(decoders, drafted int, took time.Duration) {
 	}
 }
 
+// measured returns the costs for so many decoders, or nil if their next step must go without drafts.
+func (p *Planner) measured(decoders int) *costs {
+	c := p.byDecoders[decoders]
+	if c == nil || c.plain == 0 || c.sincePlain >= plainEvery {
+		return nil
+	}
+	return c
+}
+
+// Prices returns those for so many decoders and a draft model whose steps take so long, or false if Choose would
+// refuse any draft.
+func (p *Planner) Prices(decoders int, draftStep time.Duration) (Prices, bool) {
+	c := p.measured(decoders)
+	if c == nil {
+		return Prices{}, false
+	}
+	added, rows := hoped(decoders, 1)-1, 1
+	for drafted, ratio := range c.ratio {
+		if ratio > 0 {
+			added += ratio - 1
+			rows += drafted
+		}
+	}
+	return Prices{Row: float64(decoders) * added / float64(rows), Step: float64(decoders) * draftStep.Seconds() / c.plain}, true
+}
+
 // Choose returns how many tokens of each decoder's proposal to check, at most room in all, so that the most
 // tokens per second are expected. It returns nil if no proposal pays.
 func (p *Planner) Choose(proposals []Proposal, room int) (best []int) {
 	decoders := len(proposals)
-	c := p.byDecoders[decoders]
-	if c == nil || c.plain == 0 || c.sincePlain >= plainEvery {
+	c := p.measured(decoders)
+	if c == nil {
 		return nil
 	}
 	counts := make([]int, decoders)

@@ -11,6 +11,17 @@ type Scores struct {
 	Alternatives []Candidate // best first
 }
 
+// Confidence returns a token's probability among the likeliest few, which is cheaper than among all.
+func (w *Workspace) Confidence(logits []float32, token int32) float64 {
+	const few = 8
+	w.candidates = largest(w.candidates[:0], logits, few)
+	total := 0.0
+	for _, c := range w.candidates {
+		total += math.Exp(float64(c.Logprob) - float64(capped(logits[token])))
+	}
+	return 1 / max(1, total)
+}
+
 // Score returns the scores of a token and of the likeliest alternatives.
 func Score(logits []float32, token int32, alternatives int) *Scores {
 	best := largest(nil, logits, max(alternatives, 1))

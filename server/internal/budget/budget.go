@@ -215,8 +215,8 @@ func (p *planner) fitHost(plan Plan) (Plan, error) {
 	}
 	plan, _ = p.count(plan)
 	spare := p.Free - reserve - plan.EngineBytes
-	// The CPU rearranges weights as it loads them, so mapping the file as well would hold many twice. It maps
-	// only a model that does not fit, so that this can be paged.
+	// Without our kernels the engine rearranges weights as it loads them, so mapping the file as well would hold many
+	// twice. The CPU maps only a model that does not fit, so that this can be paged.
 	plan.MapWeights = spare < 0 || plan.GPULayers > 0
 	switch {
 	case p.Kind != models.Generative: // it caches no prompts

@@ -43,6 +43,9 @@ type Fetch func(context.Context, config.Model) (model, projector string, err err
 // New downloads what the command names on the hub, and scans its folders.
 func New(ctx context.Context, command *config.Command, fetch Fetch) (*Catalog, error) {
 	c := &Catalog{command: command}
+	if err := fetchDrafts(ctx, command, fetch); err != nil {
+		return nil, err
+	}
 	for _, settings := range command.Models {
 		if err := c.addNamed(ctx, settings, fetch); err != nil {
 			return nil, err
@@ -52,6 +55,33 @@ func New(ctx context.Context, command *config.Command, fetch Fetch) (*Catalog, e
 		return nil, err
 	}
 	return c, c.check()
+}
+
+// fetchDrafts fills in the paths of the draft models that the command names on the hub.
+func fetchDrafts(ctx context.Context, command *config.Command, fetch Fetch) (err error) {
+	all := []*config.Model{&command.Defaults}
+	for i := range command.Models {
+		all = append(all, &command.Models[i])
+	}
+	for i := range command.Presets {
+		all = append(all, &command.Presets[i].Settings)
+	}
+	paths := map[string]string{}
+	for _, settings := range all {
+		if settings.DraftHub == "" {
+			continue
+		}
+		draft := *settings
+		draft.Hub = settings.DraftHub
+		draft.Projector.Off = true
+		if paths[draft.Hub] == "" {
+			if paths[draft.Hub], _, err = fetch(ctx, draft); err != nil {
+				return fmt.Errorf("--hf-draft: %w", err)
+			}
+		}
+		settings.DraftPath = paths[draft.Hub]
+	}
+	return nil
 }
 
 func (c *Catalog) addNamed(ctx context.Context, settings config.Model, fetch Fetch) (err error) {

@@ -19,11 +19,11 @@ const (
 	usualPictureTokens = 4096
 )
 
-// addons are the bytes that a model's projector and adapters take. They come from the files' headers, since only the
-// newest engine has a dry run for them.
+// addons are the bytes that a model's projector, adapters and draft model take. The first two come from the files'
+// headers, since only the newest engine has a dry run for them.
 type addons struct {
-	projector, adapters, encodings int64
-	projectorOnCPU                 bool
+	projector, adapters, draft, encodings int64
+	projectorOnCPU                        bool
 }
 
 // addTo counts them as scratch memory, which is what stays whole wherever layers go.
@@ -36,7 +36,7 @@ func (a addons) addTo(cost *budget.Cost, onGPU bool) {
 	if onGPU && !a.projectorOnCPU {
 		withProjector = &cost.GPUCompute
 	}
-	*withModel += a.adapters
+	*withModel += a.adapters + a.draft
 	*withProjector += a.projector
 }
 
@@ -107,7 +107,7 @@ func (p *Plan) withoutFoundProjector(err error) error {
 	}
 	slog.Warn("the model reads only text, since its projector cannot be used", "error", err)
 	p.settings.Projector.Off = true
-	p.addons = addons{adapters: p.addons.adapters}
+	p.addons = addons{adapters: p.addons.adapters, draft: p.addons.draft}
 	return nil
 }
 

@@ -60,6 +60,10 @@ func (p *Plan) attempt(m *Model) (err error) {
 	if err != nil {
 		return err
 	}
+	if err = p.loadDraft(m); err != nil {
+		m.freeEngine()
+		return err
+	}
 	if err = p.loadProjector(m); errors.Is(err, llama.ErrOutOfMemory) {
 		m.freeEngine()
 		return err

@@ -22,6 +22,9 @@ type Model struct {
 	projector *llama.Projector // nil unless it sees
 	pictures  *vision.Reader
 	scheduler *runtime.Scheduler
+
+	draftWeights *llama.Model // nil without a draft model
+	draft        *llama.Draft
 }
 
 // Load carries the plan out.
@@ -42,7 +45,7 @@ func (p *Plan) Load() (_ *Model, err error) {
 	}
 	switch engine := m.engine.(type) {
 	case *llama.Context:
-		m.scheduler, err = p.newScheduler(engine)
+		m.scheduler, err = p.newScheduler(engine, m.draft)
 	case *llama.Embedder:
 		service.Width = engine.Width()
 		service.RerankTemplate = m.weights.RerankTemplate()
@@ -98,15 +101,23 @@ func (m *Model) freeEngine() {
 		m.pictures.Close()
 		m.projector.Close()
 	}
+	if m.draft != nil {
+		m.draft.Close()
+	}
+	if m.draftWeights != nil {
+		m.draftWeights.Close()
+	}
 	if m.engine != nil {
 		m.engine.Close()
 	}
 	m.projector = nil
 	m.pictures = nil
+	m.draft = nil
+	m.draftWeights = nil
 	m.engine = nil
 }
 
-func (p *Plan) newScheduler(engine *llama.Context) (_ *runtime.Scheduler, err error) {
+func (p *Plan) newScheduler(engine *llama.Context, draft *llama.Draft) (_ *runtime.Scheduler, err error) {
 	s := &p.settings
 	cache := runtime.CacheConfig{RAMBytes: p.CacheBytes, Dir: s.CacheDir, DiskBytes: s.CacheDisk << 20, TokenBytes: p.TokenBytes}
 	if s.CacheDir != "" {
@@ -116,5 +127,9 @@ func (p *Plan) newScheduler(engine *llama.Context) (_ *runtime.Scheduler, err er
 			return nil, err
 		}
 	}
-	return runtime.NewScheduler(engine, runtime.Config{MaxQueue: s.MaxQueue, Speculate: s.Speculate, Cache: cache, EncodingBytes: p.addons.encodings})
+	config := runtime.Config{MaxQueue: s.MaxQueue, Speculate: s.Speculate, Cache: cache, EncodingBytes: p.addons.encodings}
+	if draft != nil {
+		config.Draft = draft
+	}
+	return runtime.NewScheduler(engine, config)
 }

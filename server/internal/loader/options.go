@@ -18,7 +18,7 @@ const embeddingSlots = 32
 func modelOptions(s *config.Model, info *models.Info) llama.ModelOptions {
 	return llama.ModelOptions{
 		ControlTokens: info.ControlTokens, SuppressedTokens: info.SuppressedTokens, Experts: info.Experts,
-		Kernels: s.OwnKernels,
+		Kernels: s.OwnKernels, Yield: true,
 	}
 }
 

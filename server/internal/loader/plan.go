@@ -15,9 +15,10 @@ import (
 type Plan struct {
 	budget.Plan
 	placement
-	settings config.Model
-	info     *models.Info
-	addons   addons
+	settings  config.Model
+	info      *models.Info
+	addons    addons
+	draftInfo *models.Info // nil without a draft model
 
 	// What the plan was made from, so that it can be made again.
 	memory       budget.Memory
@@ -36,6 +37,9 @@ func NewPlan(settings config.Model, room budget.Room) (_ *Plan, err error) {
 		return nil, err
 	}
 	if p.placement, err = place(&settings); err != nil {
+		return nil, err
+	}
+	if err := p.inspectDraft(); err != nil {
 		return nil, err
 	}
 	if free, known := machine.FreeMemory(); known {
