@@ -7,6 +7,9 @@ constexpr int band_vectors = 2, quantized_tile_tokens = 4;
 
 INLINE Floats to_floats(Words v) { return _mm256_cvtepi32_ps(v); }
 
+// The instruction for floats needs no arithmetic unit on AMD's processors.
+INLINE Words everywhere(const void *word) { return Words(_mm256_broadcast_ss(static_cast<const float *>(word))); }
+
 template <int count> INLINE float quantize_bytes(const float *values, int8_t *quants) {
     return quantize<count / 32>(values, reinterpret_cast<__m256i *>(quants));
 }
@@ -36,6 +39,14 @@ template <int count, typename Vector> INLINE void transpose(const void *rows, si
     }
 }
 
+// Loads a word of each row for all of a tile's tokens. GCC would load them again for each.
+template <int words> INLINE void hold(const Words (&weights)[band_vectors][words], int word, Words (&held)[band_vectors]) {
+    UNROLL for (int v = 0; v < band_vectors; v++) {
+        held[v] = weights[v][word];
+        asm("" : "+x"(held[v]));
+    }
+}
+
 // The instruction for bytes adds pairs of products in 16 bits, which small quants leave room to go on adding in.
 template <typename Block, bool is_small = (Block::largest < 128)> struct DotsOf {
     using Quant = int8_t;
@@ -50,10 +61,12 @@ template <typename Block, bool is_small = (Block::largest < 128)> struct DotsOf 
         constexpr int run = INT16_MAX / (2 * Block::largest * 127); // words whose sum fits
         Words pairs[quantized_tile_tokens][band_vectors];
         UNROLL for (int word = 0; word < count; word++) {
+            Words held[band_vectors];
+            hold(weights, g * count + word, held);
             UNROLL for (int t = 0; t < quantized_tile_tokens; t++) {
-                const Words quants = _mm256_set1_epi32(read<int32_t>(x[t].quants + 4 * (g * count + word)));
+                const Words quants = everywhere(x[t].quants + 4 * (g * count + word));
                 UNROLL for (int v = 0; v < band_vectors; v++) {
-                    const Words products = _mm256_maddubs_epi16(weights[v][g * count + word], quants);
+                    const Words products = _mm256_maddubs_epi16(held[v], quants);
                     pairs[t][v] = word % run == 0 ? products : _mm256_add_epi16(pairs[t][v], products);
                     asm volatile("" : "+x"(pairs[t][v])); // or GCC puts the additions off, and spills the products
                     if (word % run == run - 1 || word == count - 1) {
@@ -85,10 +98,12 @@ template <typename Block> struct DotsOf<Block, false> {
     template <int count, int words, typename Token>
     static INLINE void compute(const Words (&weights)[band_vectors][words], const Token *x, int g, Words (&dots)[quantized_tile_tokens][band_vectors]) {
         UNROLL for (int word = 0; word < count; word++) {
+            Words held[band_vectors];
+            hold(weights, g * count + word, held);
             UNROLL for (int t = 0; t < quantized_tile_tokens; t++) {
-                const Words quants = _mm256_set1_epi32(read<int32_t>(x[t].quants + 2 * (g * count + word)));
+                const Words quants = everywhere(x[t].quants + 2 * (g * count + word));
                 UNROLL for (int v = 0; v < band_vectors; v++) {
-                    const Words products = _mm256_madd_epi16(weights[v][g * count + word], quants);
+                    const Words products = _mm256_madd_epi16(held[v], quants);
                     dots[t][v] = word == 0 ? products : _mm256_add_epi32(dots[t][v], products);
                     asm volatile("" : "+x"(dots[t][v]));
                 }
