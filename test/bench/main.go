@@ -29,7 +29,7 @@ type options struct {
 	shape, engineModel             string
 	engines                        []string
 	weights, peerCommands          []string
-	draft                          string
+	draft, text                    string
 	urls, only                     []string
 	serverArgs, ollamaEnv          []string
 	rounds, threads                int
@@ -59,7 +59,7 @@ func main() {
 
 func parseFlags() options {
 	var o options
-	scenarios := strings.Join(scenarioNames((&bench{options: options{weights: []string{""}, draft: "any"}}).jobs()), ",")
+	scenarios := strings.Join(scenarioNames((&bench{options: options{weights: []string{""}, draft: "any", text: "any"}}).jobs()), ",")
 	pflag.StringVar(&o.server, "server", "bin/server", "the server to measure")
 	pflag.StringVar(&o.bare, "bare", "bin/bare", "the bare decode loop")
 	pflag.StringVar(&o.peers, "peers", ".cache/peers", "where build/bench-peers.sh installed the other servers")
@@ -75,6 +75,7 @@ func parseFlags() options {
 	pflag.StringArrayVar(&o.weights, "weights", nil, "a real chat model's GGUF file, for the scenario weights; the first is also that of draft and busy")
 	pflag.StringArrayVar(&o.peerCommands, "peer", nil, "NAME=COMMAND: compare that llama-server, or fork of it, on --weights")
 	pflag.StringVar(&o.draft, "draft", "", "a draft model for the first of --weights")
+	pflag.StringVar(&o.text, "text", "", "a text file that fits the context, on which to compare the perplexity of --weights")
 	pflag.StringVar(&o.shape, "shape", "0.6b", "the size of the generated model: 0.6b, 1b or 8b")
 	pflag.StringSliceVar(&o.only, "only", nil, "run only some of "+scenarios)
 	pflag.StringArrayVar(&o.serverArgs, "server-arg", nil, "one more argument for the server")

@@ -20,6 +20,7 @@ const (
 	newTokens       = "new tokens"
 	bestPeer        = "the better peer"
 	arithmeticLimit = "arithmetic's limit"
+	engineKernels   = "the engine's kernels"
 	quietMachine    = "a quiet machine"
 )
 

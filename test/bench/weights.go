@@ -36,7 +36,7 @@ var (
 	draftProse   = metric{"Prose with a draft model", tokensPerSecond}
 	weightsPeak  = metric{"Peak memory", "MiB"}
 
-	weightsMetrics = []metric{prefillShort, prefillLong, decodeOne, decodeFour, decodeBusy, draftCode, draftProse, weightsPeak}
+	weightsMetrics = []metric{prefillShort, prefillLong, decodeOne, decodeFour, decodeBusy, draftCode, draftProse, weightsPeak, perplexity}
 )
 
 // on returns the metric for one file.
@@ -54,6 +54,9 @@ func (b *bench) weightsJobs() (jobs []job) {
 			scenarios = append(scenarios, scenario{"busy", func(s *session) error { return s.besideBusyProcess(path) }})
 		}
 		jobs = append(jobs, job{verbatim, b.server, b.verbatim(weightsArgs(path, "--speculate=false")...), scenarios, false})
+		if b.text != "" {
+			jobs = append(jobs, b.perplexityJobs(path)...)
+		}
 	}
 	return jobs
 }
@@ -262,6 +265,7 @@ func weightsComparisons(paths []string) (list []comparison) {
 			add(m, bestPeer, targets[m])
 		}
 		add(weightsPeak, bestPeer, 1/1.1)
+		add(perplexity, engineKernels, 0.995)
 		add(decodeOne, memoryLimit, 0)
 		if i > 0 {
 			add(prefillShort, arithmeticLimit, 0)
