@@ -81,7 +81,7 @@ func (b *bench) peer(name, line, path string) starter {
 
 // sibling returns a session like this one, whose server is yet to be opened.
 func (s *session) sibling(side string, start starter) *session {
-	return &session{bench: s.bench, ctx: s.ctx, side: side, round: s.round, start: start}
+	return &session{bench: s.bench, ctx: s.ctx, side: side, round: s.round, start: start, random: s.random}
 }
 
 // besidePeers keeps all servers running, and has them take turns. One that writes nonsense is left out.
