@@ -67,6 +67,55 @@ template <int width, bool offset> struct Linear {
     }
 };
 
+// Lane n of two vectors gets the first and the last eight of the nth of four runs of 16 bytes. Lanes are of 64 bits.
+INLINE void four_runs(const uint8_t *runs, int stride, __m256i (&out)[2]) {
+    const __m256i even = load_halves(runs, runs + 2 * stride), odd = load_halves(runs + stride, runs + 3 * stride);
+    out[0] = _mm256_unpacklo_epi64(even, odd);
+    out[1] = _mm256_unpackhi_epi64(even, odd);
+}
+
+// Q4_0, four blocks at a time, one in each lane. It meets the scales half as often as Linear.
+struct Q4 {
+    static constexpr int length = 128, size = 4 * q4_size;
+
+    struct Activations {
+        __m256i quants[4];
+        __m256i start; // what counting from -8 takes from the sums of pairs
+        Floats scales;
+
+        void set(const float *values) {
+            __m256i plain[4];
+            UNROLL for (int i = 0; i < 4; i++) { scales[2 * i] = scales[2 * i + 1] = quantize<1>(values + 32 * i, plain + i); }
+            Q4K::transpose(reinterpret_cast<uint8_t *>(plain), 32, quants);
+            start = _mm256_setzero_si256();
+            UNROLL for (int i = 0; i < 4; i++) { start = _mm256_sub_epi16(start, _mm256_maddubs_epi16(bytes(8), quants[i])); }
+        }
+    };
+
+    __m256i quants[4];
+    Floats scales;
+
+    INLINE void unpack(const uint8_t *block) {
+        __m256i both[2];
+        four_runs(block + 2, q4_size, both);
+        UNROLL for (int i = 0; i < 2; i++) {
+            quants[i] = both[i] & bytes(15);
+            quants[i + 2] = _mm256_srli_epi16(both[i], 4) & bytes(15);
+        }
+        // These loads have the nth block's scale in their nth 32-bit lane.
+        const __m128i first = _mm_blend_epi32(load16(block), load16(block + q4_size - 4), 2);
+        const __m128i last = _mm_blend_epi32(load16(block + 2 * (q4_size - 4)), load16(block + 3 * (q4_size - 4)), 8);
+        const __m128i twice = _mm_setr_epi8(0, 1, 0, 1, 4, 5, 4, 5, 8, 9, 8, 9, 12, 13, 12, 13);
+        scales = _mm256_cvtph_ps(_mm_shuffle_epi8(_mm_blend_epi32(first, last, 12), twice));
+    }
+
+    INLINE Floats multiply_add(const Activations &x, Floats sum) const {
+        __m256i pairs = x.start;
+        UNROLL for (int i = 0; i < 4; i++) { pairs = _mm256_add_epi16(pairs, _mm256_maddubs_epi16(quants[i], x.quants[i])); }
+        return fused(_mm256_cvtepi32_ps(_mm256_madd_epi16(pairs, _mm256_set1_epi16(1))), scales * x.scales, sum);
+    }
+};
+
 struct IQ4NL : Nibbles {
     static constexpr int size = 2 * q4_size;
 
@@ -81,32 +130,54 @@ struct MXFP4 : Nibbles {
     }
 };
 
+// Each pair of vectors has two runs of weights, one in each half, as in Q8.
 struct IQ4XS {
-    static constexpr int length = k_length, size = iq4xs_size, pairs = length / Q8::length;
+    static constexpr int length = k_length, size = iq4xs_size;
 
     struct Activations {
-        Q8::Activations parts[pairs];
+        __m256i quants[8];
+        Floats scale;
 
         void set(const float *values) {
-            UNROLL for (int i = 0; i < pairs; i++) { parts[i].set(values + Q8::length * i); }
+            __m256i plain[8];
+            scale = splat(quantize<8>(values, plain));
+            UNROLL for (int i = 0; i < 8; i += 2) {
+                quants[i] = _mm256_permute2x128_si256(plain[i], plain[i + 1], 0x20);
+                quants[i + 1] = _mm256_permute2x128_si256(plain[i], plain[i + 1], 0x31);
+            }
         }
     };
 
-    Nibbles parts[pairs];
+    const uint8_t *nibbles;
+    __m256i steps; // of 32 bits; the lower half has those of the even runs
+    Floats scale;
 
     INLINE void unpack(const uint8_t *block) {
-        const Floats steps = _mm256_cvtepi32_ps(iq4xs_steps(block)) * splat(half_at(block));
-        UNROLL for (int i = 0; i < pairs; i++) {
-            const __m256i two = _mm256_setr_m128i(_mm_set1_epi32(2 * i), _mm_set1_epi32(2 * i + 1));
-            parts[i].set(nonlinear_levels(), block + 8 + 32 * i, block + 24 + 32 * i, _mm256_permutevar8x32_ps(steps, two));
-        }
+        nibbles = block + 8;
+        steps = _mm256_permutevar8x32_epi32(iq4xs_steps(block), _mm256_setr_epi32(0, 2, 4, 6, 1, 3, 5, 7));
+        scale = splat(half_at(block));
     }
 
-    INLINE Floats multiply_add(const Activations &x, Floats sum) const {
-        UNROLL for (int i = 0; i < pairs; i++) { sum = parts[i].multiply_add(x.parts[i], sum); }
-        return sum;
+    // Quants and their magnitudes would not fit the registers, so each vector meets all tokens in turn.
+    template <int tokens> INLINE void multiply_add_all(const Activations *x, Floats (&sums)[tokens]) const {
+        __m256i dots[tokens] = {};
+        UNROLL for (int i = 0; i < 8; i++) {
+            const __m256i quants = look_up(nonlinear_levels(), _mm256_srli_epi16(load32(nibbles + i / 2 * 32), i % 2 * 4));
+            const __m256i magnitudes = _mm256_abs_epi8(quants);
+            const __m256i step = _mm256_shuffle_epi8(steps, _mm256_set1_epi16(0x0100 + 0x0404 * (i / 2)));
+            UNROLL for (int t = 0; t < tokens; t++) {
+                const __m256i pairs = _mm256_maddubs_epi16(magnitudes, _mm256_sign_epi8(x[t].quants[i], quants));
+                dots[t] = _mm256_add_epi32(dots[t], _mm256_madd_epi16(pairs, step));
+                asm("" : "+x"(dots[t])); // or GCC puts the additions off, and spills the products
+            }
+        }
+        UNROLL for (int t = 0; t < tokens; t++) { sums[t] = fused(_mm256_cvtepi32_ps(dots[t]), scale * x[t].scale, sums[t]); }
     }
 };
+
+template <int tokens> INLINE void multiply_add_all(const IQ4XS &block, const IQ4XS::Activations *x, Floats (&sums)[tokens]) {
+    block.multiply_add_all(x, sums);
+}
 
 struct Q3K : Q6K {
     static constexpr int size = q3k_size;
@@ -171,7 +242,7 @@ const Method *rows_for(int32_t type, int64_t width) {
     case GGML_TYPE_Q4_K: return rows_of<Q4K>(width);
     case GGML_TYPE_Q5_K: return rows_of<Q5K>(width);
     case GGML_TYPE_Q6_K: return rows_of<Q6K>(width);
-    case GGML_TYPE_Q4_0: return rows_of<Linear<4, false>>(width);
+    case GGML_TYPE_Q4_0: return width % Q4::length == 0 ? rows_of<Q4>(width) : rows_of<Linear<4, false>>(width);
     case GGML_TYPE_Q4_1: return rows_of<Linear<4, true>>(width);
     case GGML_TYPE_Q5_0: return rows_of<Linear<5, false>>(width);
     case GGML_TYPE_Q5_1: return rows_of<Linear<5, true>>(width);

@@ -6,6 +6,12 @@ constexpr int group = 8;         // tokens whose sums stay in registers
 constexpr int band = 32;         // rows that stay in the cache while the groups pass
 constexpr int look_ahead = 2048; // bytes of weights that are asked for before their turn
 
+// A format may overload this, to take the tokens in another order.
+template <int tokens, typename Format>
+INLINE void multiply_add_all(const Format &block, const typename Format::Activations *x, Floats (&sums)[tokens]) {
+    UNROLL for (int t = 0; t < tokens; t++) { sums[t] = block.multiply_add(x[t], sums[t]); }
+}
+
 // Multiplies some rows by one group. Its activations are ordered by block, and then by token.
 template <typename Format, int tokens>
 void multiply(const Matrix weights, int64_t first_row, int64_t end_row, float *const *results,
@@ -18,7 +24,7 @@ void multiply(const Matrix weights, int64_t first_row, int64_t end_row, float *c
             UNROLL for (int line = 0; line < Format::size; line += 64) { __builtin_prefetch(block + look_ahead + line); }
             Format unpacked;
             unpacked.unpack(block);
-            UNROLL for (int t = 0; t < tokens; t++) { sums[t] = unpacked.multiply_add(x[t], sums[t]); }
+            multiply_add_all(unpacked, x, sums);
         }
         UNROLL for (int t = 0; t < tokens; t++) { results[t][row] = sum_of(sums[t]); }
     }
