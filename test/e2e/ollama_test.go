@@ -157,7 +157,7 @@ func TestOllamaGenerate(t *testing.T) {
 
 	for words, body := range map[string]object{
 		"template":           {"prompt": "Hi", "template": "{{ .Prompt }}"},
-		"system or context":  {"prompt": "Hi", "raw": true, "system": "Be brief."},
+		"system, context or images":  {"prompt": "Hi", "raw": true, "system": "Be brief."},
 		"context":            {"prompt": "Hi", "context": []int{1 << 30}},
 		"fill-in-the-middle": {"prompt": "Hi", "suffix": "!"},
 		"/api/chat":          asking("Hi"),
