@@ -13,6 +13,8 @@ namespace {
 
 #include "words_avx2.h"
 
+#include "dots_avx2.h"
+
 #include "tiles.h"
 
 #include "tiled.h"

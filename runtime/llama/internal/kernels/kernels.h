@@ -55,7 +55,7 @@ struct Kernels {
     const Method *(*by_tiles)(int32_t type, int64_t width); // for many
     Kernel (*attention)(const ggml_tensor *node);
 };
-extern const Kernels avx2_kernels, avx512_kernels;
+extern const Kernels avx2_kernels, avxvnni_kernels, avx512_kernels;
 
 // Returns the kernel for a product, with experts or without, or null if the engine has to compute it.
 template <const Kernels &kernels> Kernel product_kernel(const ggml_tensor *node, bool standing_in);

@@ -21,6 +21,9 @@ func Supported() (sets []*Set) {
 	if x.HasAVX512F && x.HasAVX512BW && x.HasAVX512DQ && x.HasAVX512VL && x.HasAVX512VNNI {
 		sets = append(sets, &Set{"AVX-512", C.kernels_avx512_callback()})
 	}
+	if x.HasAVX2 && x.HasFMA && x.HasAVXVNNI {
+		sets = append(sets, &Set{"AVX-VNNI", C.kernels_avxvnni_callback()})
+	}
 	if x.HasAVX2 && x.HasFMA { // every such CPU also has F16C
 		sets = append(sets, &Set{"AVX2", C.kernels_avx2_callback()})
 	}

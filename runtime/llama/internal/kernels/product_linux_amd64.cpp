@@ -190,4 +190,5 @@ template <const Kernels &kernels> Kernel product_kernel(const ggml_tensor *node,
 }
 
 template Kernel product_kernel<avx2_kernels>(const ggml_tensor *, bool);
+template Kernel product_kernel<avxvnni_kernels>(const ggml_tensor *, bool);
 template Kernel product_kernel<avx512_kernels>(const ggml_tensor *, bool);

@@ -22,6 +22,7 @@ struct kernels_report {
 };
 
 void *kernels_avx2_callback(void);
+void *kernels_avxvnni_callback(void);
 void *kernels_avx512_callback(void);
 
 #ifdef __cplusplus

@@ -137,4 +137,5 @@ void *const *meet(void *shared, int thread, int threads, void *memory) {
 }
 
 void *kernels_avx2_callback(void) { return reinterpret_cast<void *>(callback<avx2_kernels>); }
+void *kernels_avxvnni_callback(void) { return reinterpret_cast<void *>(callback<avxvnni_kernels>); }
 void *kernels_avx512_callback(void) { return reinterpret_cast<void *>(callback<avx512_kernels>); }

@@ -14,7 +14,8 @@ struct single_shape {
 };
 
 void single_unpack(int32_t type, const void *weights, float *values, int64_t count);
-bool single_compute(bool avx2, int32_t threads, struct single_shape shape, void *weights, float *inputs, int32_t *experts, float *results);
+// The set is named by its callback.
+bool single_compute(void *set, int32_t threads, struct single_shape shape, void *weights, float *inputs, int32_t *experts, float *results);
 
 #ifdef __cplusplus
 }

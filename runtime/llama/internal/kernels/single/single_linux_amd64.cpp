@@ -31,7 +31,7 @@ void single_unpack(int32_t type, const void *weights, float *values, int64_t cou
     }
 }
 
-bool single_compute(bool avx2, int32_t threads, single_shape shape, void *weights, float *inputs, int32_t *experts, float *results) {
+bool single_compute(void *set, int32_t threads, single_shape shape, void *weights, float *inputs, int32_t *experts, float *results) {
     const int64_t matrix_bytes = tensor_of(shape.type, weights, shape.width, shape.height, 1).nb[2];
     const int64_t planes = experts ? shape.tokens : 1;
     ggml_tensor matrices = tensor_of(shape.type, weights, shape.width, shape.height, shape.bytes / matrix_bytes);
@@ -42,7 +42,10 @@ bool single_compute(bool avx2, int32_t threads, single_shape shape, void *weight
     node.src[1] = &input;
     node.src[2] = experts ? &choices : nullptr;
 
-    const Kernel kernel = avx2 ? product_kernel<avx2_kernels>(&node, true) : product_kernel<avx512_kernels>(&node, true);
+    const auto choose = set == kernels_avx2_callback()      ? product_kernel<avx2_kernels>
+                        : set == kernels_avxvnni_callback() ? product_kernel<avxvnni_kernels>
+                                                            : product_kernel<avx512_kernels>;
+    const Kernel kernel = choose(&node, true);
     kernels_team team = {}, end = {};
     std::vector<std::thread> workers;
     for (int thread = 0; kernel && thread < threads; thread++) {

@@ -39,7 +39,7 @@ func (p *Product) Compute(set *kernels.Set, threads int) []float32 {
 	shape := C.struct_single_shape{
 		_type: C.int32_t(p.Type), height: C.int64_t(p.Height), width: C.int64_t(p.Width), tokens: C.int64_t(tokens), bytes: C.int64_t(len(p.Weights)),
 	}
-	if !C.single_compute(set.Name == "AVX2", C.int32_t(threads), shape, unsafe.Pointer(&p.Weights[0]), (*C.float)(&p.Inputs[0]),
+	if !C.single_compute(set.Callback, C.int32_t(threads), shape, unsafe.Pointer(&p.Weights[0]), (*C.float)(&p.Inputs[0]),
 		(*C.int32_t)(unsafe.SliceData(p.Experts)), (*C.float)(&results[0])) {
 		return nil
 	}
