@@ -123,8 +123,9 @@ e2e:
 replicas: build
 	go test -count=1 -v ./test/replicas -server "$$(cd '$(BIN)' && pwd)/server"
 
+# The tests of the two that are left out start no goroutine, and would take twelve minutes.
 race:
-	$(GO_TEST) -race -short ./...
+	$(GO_TEST) -race -short $$(go list ./... | grep -v -e '/toolparsers$$' -e '/constraint$$')
 
 lint: $(LINTER)
 	go vet ./...
