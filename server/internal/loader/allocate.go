@@ -2,13 +2,18 @@ package loader
 
 import (
 	"errors"
+	"fmt"
 	"log/slog"
 	"reflect"
 
+	"verbatim/internal/machine"
 	"verbatim/models"
 	"verbatim/runtime/llama"
 	"verbatim/server/internal/budget"
 )
+
+// headroom must be left under a limit on memory. Go ends the process when it cannot start a thread or grow its heap.
+const headroom = 128 << 20
 
 // allocate loads the weights and makes the context. Memory that seemed free may not be there: a driver keeps more,
 // another program has taken some, or a limit applies. Then it plans with less, until the user's settings allow no
@@ -64,7 +69,10 @@ func (p *Plan) attempt(m *Model) (err error) {
 		m.freeEngine()
 		return err
 	}
-	if err = p.loadProjector(m); errors.Is(err, llama.ErrOutOfMemory) {
+	if err = p.loadProjector(m); err == nil && !machine.CanAllocate(headroom) {
+		err = fmt.Errorf("%w: a context of %d tokens leaves none for requests", llama.ErrOutOfMemory, p.ContextSize)
+	}
+	if errors.Is(err, llama.ErrOutOfMemory) {
 		m.freeEngine()
 		return err
 	}
