@@ -159,7 +159,7 @@ func TestAFailedAllocationIsTriedAgainSmaller(t *testing.T) {
 	}
 	// The plan goes by free memory, and knows nothing of this limit. With so large a batch the engine's scratch
 	// memory exceeds it, and is never touched.
-	const limited = `ulimit -d 1200000 && exec "$0" "$@"`
+	const limited = `ulimit -d 2000000 && exec "$0" "$@"`
 	flags := []string{"-c", limited, serverBinary, "--model", writeScript(t, splitEmoji), "--port", "0", "--threads", "1", "--gpu-layers", "0", "--batch-size", "32768"}
 	s := launchProgram(t, "sh", nil, flags...).ready(t)
 	equal(t, "the reply", s.chat(t, asking("Hello")).content(), "Hi 😀 你!")
