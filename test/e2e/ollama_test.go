@@ -156,11 +156,11 @@ func TestOllamaGenerate(t *testing.T) {
 	equal(t, "a raw prompt's schema", strings.TrimSpace(generate(object{"prompt": rawPrompt, "raw": true, "format": object{"const": true}}).text("response")), "true")
 
 	for words, body := range map[string]object{
-		"template":           {"prompt": "Hi", "template": "{{ .Prompt }}"},
-		"system, context or images":  {"prompt": "Hi", "raw": true, "system": "Be brief."},
-		"context":            {"prompt": "Hi", "context": []int{1 << 30}},
-		"fill-in-the-middle": {"prompt": "Hi", "suffix": "!"},
-		"/api/chat":          asking("Hi"),
+		"template":                  {"prompt": "Hi", "template": "{{ .Prompt }}"},
+		"system, context or images": {"prompt": "Hi", "raw": true, "system": "Be brief."},
+		"context":                   {"prompt": "Hi", "context": []int{1 << 30}},
+		"fill-in-the-middle":        {"prompt": "Hi", "suffix": "!"},
+		"/api/chat":                 asking("Hi"),
 	} {
 		mentions(t, s.post(t, "/api/generate", body).expect(t, http.StatusBadRequest).text("error"), words)
 	}
