@@ -149,6 +149,7 @@ func TestCancelledFetchKeepsItsBytes(t *testing.T) {
 			sendSome(w, r)
 		} else {
 			cancel()
+			<-r.Context().Done() // an answer could reach the client before it sees the cancellation
 		}
 		return true
 	}
@@ -156,6 +157,20 @@ func TestCancelledFetchKeepsItsBytes(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	wantContent(t, m.cachePath("blobs", checksum(mockWeights)+".incomplete"), mockWeights[:1000])
+}
+
+func TestAnotherPageInTheFilesPlaceKeepsItsBytes(t *testing.T) {
+	for _, page := range []string{"", "<p>Sign in to use this network.</p>"} {
+		m := newSimpleHub(t)
+		m.storage = func(w http.ResponseWriter, _ *http.Request) bool {
+			fmt.Fprint(w, page)
+			return true
+		}
+		partial := writeFile(t, m.cachePath("blobs", checksum(mockWeights)+".incomplete"), mockWeights[:4000])
+		_, err := m.fetch(t, "")
+		wantError(t, err, mockFile, "the file has 10000")
+		wantContent(t, partial, mockWeights[:4000])
+	}
 }
 
 func TestFetchDiscardsWrongBytes(t *testing.T) {

@@ -188,6 +188,10 @@ func (t *transfer) attempt(ctx context.Context) error {
 		return err
 	}
 	defer response.Body.Close()
+	// A proxy's own page must not cost the bytes that are stored.
+	if length := response.ContentLength; response.StatusCode == http.StatusOK && length >= 0 && length != t.size {
+		return &transientError{error: fmt.Errorf("the answer has %d bytes, but the file has %d", length, t.size)}
+	}
 	if !strings.HasPrefix(response.Header.Get("Content-Range"), fmt.Sprintf("bytes %d-", t.offset)) {
 		if err := t.restart(); err != nil {
 			return err
