@@ -19,12 +19,12 @@ var (
 	typesOf256 = strings.Fields("Q2_K Q3_K Q4_K Q5_K Q6_K IQ4_XS IQ1_S IQ1_M IQ2_XXS IQ2_XS IQ2_S IQ3_XXS IQ3_S")
 )
 
-// wholeInputs returns activations that eight bits hold exactly, whatever the blocks in which they are quantized. Each
-// 256 of them have their own scale, and some are all at the extreme, where sums of 16 bits would overflow.
-func wholeInputs(random *rand.Rand, tokens, width int) (inputs []float32) {
+// wholeInputs returns activations that eight bits hold exactly, when so many are quantized together. Each
+// such block has its own scale, and some are all at the extreme, where sums of 16 bits would overflow.
+func wholeInputs(random *rand.Rand, tokens, width, together int) (inputs []float32) {
 	for range tokens {
 		row := make([]float32, width)
-		for block := range slices.Chunk(row, 256) {
+		for block := range slices.Chunk(row, together) {
 			scale, isExtreme := float32(math.Ldexp(1, random.IntN(4)-8)), random.IntN(8) == 0
 			for i := range block {
 				block[i] = scale * float32(random.IntN(255)-127)
@@ -63,26 +63,26 @@ func TestEachProductEqualsTheScalarOne(t *testing.T) {
 	}
 	tested := 0
 	for kind := range gguf.Type(40) {
-		unit := 256
+		unit, together := 256, 256
 		if slices.Contains(typesOf32, kind.String()) {
-			unit = 64
+			unit, together = 64, 32
 		} else if !slices.Contains(typesOf256, kind.String()) {
 			continue
 		}
 		tested++
 		t.Run(kind.String(), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(uint64(kind), 1))
-			// No size fills its tiles; the widest has two chunks, and the longest two panels.
+			// No size fills its tiles. One has two chunks, one two panels, and the widest outgrows the L1 cache.
 			for _, shape := range []struct{ height, width, tokens, matrices int }{
 				{1, unit, 1, 1}, {37, 3 * unit, 7, 1}, {70, 2 * unit, 15, 1}, {45, 2304, 17, 1}, {99, unit, 271, 1},
-				{35, 2 * unit, 3, 5}, {67, 3 * unit, 77, 5},
+				{33, 4352, 12, 1}, {35, 2 * unit, 3, 5}, {67, 3 * unit, 77, 5},
 			} {
 				weights, err := testmodel.RandomWeights(kind, shape.matrices*shape.height*shape.width, random)
 				if err != nil {
 					t.Fatal(err)
 				}
 				p := &single.Product{Type: kind, Weights: weights, Height: shape.height, Width: shape.width}
-				p.Inputs = wholeInputs(random, shape.tokens, shape.width)
+				p.Inputs = wholeInputs(random, shape.tokens, shape.width, together)
 				for i := 0; shape.matrices > 1 && i < shape.tokens; i++ {
 					p.Experts = append(p.Experts, min(random.Int32N(5), random.Int32N(5))) // some get many, and some few
 				}

@@ -1,4 +1,6 @@
-// The weight formats for AVX-512 with VNNI.
+// The weight formats for AVX-512 with VNNI. Quants are reordered until the same lane of a block's four vectors shares a
+// scale: a token then needs four instructions for its products, and meets the scales once. Activations are put in the
+// same order.
 #pragma once
 
 INLINE __m512i load64(const void *from) { return _mm512_loadu_si512(from); }
@@ -7,13 +9,6 @@ INLINE __m512i bytes(char value) { return _mm512_set1_epi8(value); }
 
 INLINE __m512i halves(__m256i low, __m256i high) { return _mm512_inserti64x4(_mm512_castsi256_si512(low), high, 1); }
 INLINE __m512i shifts(int low, int high) { return halves(_mm256_set1_epi32(low), _mm256_set1_epi32(high)); }
-
-// Returns the sums of neighbouring lanes, those of a first.
-INLINE __m512i pair_up(__m512i a, __m512i b) {
-    __m512i even = _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30);
-    __m512i odd = _mm512_add_epi32(even, _mm512_set1_epi32(1));
-    return _mm512_add_epi32(_mm512_permutex2var_epi32(a, even, b), _mm512_permutex2var_epi32(a, odd, b));
-}
 
 // Writes count values, a multiple of 16, as signed bytes, and returns the scale that restores them.
 INLINE float quantize(const float *values, int count, int8_t *quants) {
@@ -30,88 +25,111 @@ INLINE float quantize(const float *values, int count, int8_t *quants) {
     return scale;
 }
 
-// Once a block of a K format is unpacked, weight i is scale * steps[i / 16] * quants[i] - offsets[i / 16].
-struct KFormat {
+// The order for groups of 16 weights: lane 4a + b has group 4b + a.
+struct Sixteens {
+    static INLINE void arrange(__m512i (&v)[4]) {
+        const __m512i first[] = {_mm512_unpacklo_epi32(v[0], v[1]), _mm512_unpackhi_epi32(v[0], v[1])};
+        const __m512i second[] = {_mm512_unpacklo_epi32(v[2], v[3]), _mm512_unpackhi_epi32(v[2], v[3])};
+        UNROLL for (int i = 0; i < 2; i++) {
+            v[2 * i] = _mm512_unpacklo_epi64(first[i], second[i]);
+            v[2 * i + 1] = _mm512_unpackhi_epi64(first[i], second[i]);
+        }
+    }
+
+    // Gives each lane its group's signed byte.
+    static INLINE Floats spread(__m128i steps) {
+        const __m128i order = _mm_setr_epi8(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+        return _mm512_cvtepi32_ps(_mm512_cvtepi8_epi32(_mm_shuffle_epi8(steps, order)));
+    }
+};
+
+// The order for groups of 32 weights: the nth 64 bits of vector i are the ith eight weights of group n.
+struct ThirtyTwos {
+    static INLINE void arrange(__m512i (&v)[4]) {
+        const __m512i plain[] = {v[0], v[1], v[2], v[3]};
+        UNROLL for (int i = 0; i < 4; i += 2) {
+            const __m512i order = _mm512_setr_epi64(0, 4, 8, 12, 1, 5, 9, 13) + i;
+            const __m512i first = _mm512_permutex2var_epi64(plain[0], order, plain[1]);
+            const __m512i second = _mm512_permutex2var_epi64(plain[2], order, plain[3]);
+            v[i] = _mm512_shuffle_i64x2(first, second, 0x44);
+            v[i + 1] = _mm512_shuffle_i64x2(first, second, 0xee);
+        }
+    }
+
+    // Gives each lane its group's unsigned byte.
+    static INLINE Floats spread(uint64_t steps) {
+        const __m512i order = _mm512_setr_epi32(0, 0, 1, 1, 2, 2, 3, 3, 4, 4, 5, 5, 6, 6, 7, 7) | _mm512_set1_epi32(-256);
+        return _mm512_cvtepi32_ps(_mm512_shuffle_epi8(_mm512_set1_epi64(steps), order));
+    }
+
+    // Gives each lane the half, among the 64 of two vectors, whose place is given for its group.
+    static INLINE Floats spread_halves(__m512i first, __m512i second, __m256i places) {
+        const __m512i twice = _mm512_zextsi256_si512(places | _mm256_slli_epi32(places, 16));
+        return _mm512_cvtph_ps(_mm512_castsi512_si256(_mm512_permutex2var_epi16(first, twice, second)));
+    }
+};
+
+// Grouped is a block whose weights are scales * (quants - bias), or else scales * quants - offsets, lane by lane. Quants
+// are unsigned, as the instruction wants. So many activations share a scale.
+template <typename Order, int bias, int scaled_together = k_length> struct Grouped {
     static constexpr int length = k_length;
 
     struct Activations {
-        alignas(64) int8_t quants[length];
-        float sums[16]; // of each 16 values
-        float scales[16];
+        __m512i quants[4];
+        union {
+            __m512i start; // what the bias takes from each lane's products
+            Floats sums;   // of each lane's values, for the offsets
+        };
+        Floats scales;
 
         void set(const float *values) {
-            float scale = quantize(values, length, quants);
-            __m512i fours[4];
-            for (int i = 0; i < 4; i++) {
-                fours[i] = _mm512_dpbusd_epi32(_mm512_setzero_si512(), bytes(1), load64(quants + 64 * i));
+            alignas(64) int8_t plain[length];
+            for (int i = 0; i < length; i += scaled_together) {
+                const Floats scale = splat(quantize(values + i, scaled_together, plain + i));
+                scales = i == 0 ? scale : _mm512_mask_mov_ps(scales, 3 << i / 16, scale);
             }
-            __m512i sixteens = pair_up(pair_up(fours[0], fours[1]), pair_up(fours[2], fours[3]));
-            _mm512_store_ps(sums, _mm512_mul_ps(_mm512_cvtepi32_ps(sixteens), _mm512_set1_ps(scale)));
-            _mm512_store_ps(scales, _mm512_set1_ps(scale));
+            UNROLL for (int i = 0; i < 4; i++) { quants[i] = load64(plain + 64 * i); }
+            Order::arrange(quants);
+            __m512i total = _mm512_setzero_si512();
+            UNROLL for (int i = 0; i < 4; i++) { total = _mm512_dpbusd_epi32(total, bytes(1), quants[i]); }
+            if (bias != 0) {
+                start = _mm512_mullo_epi32(total, _mm512_set1_epi32(-bias));
+            } else {
+                sums = _mm512_cvtepi32_ps(total) * scales;
+            }
         }
     };
 
     __m512i quants[4];
-    __m512i steps[4]; // one for each pair of quants
-    __m512 scale, offsets;
+    Floats scales, offsets;
 
-    // Spreads 16 steps of 16 bits over the quants.
-    INLINE void set_steps(__m256i sixteen) {
-        __m512i first = halves(_mm256_setr_m128i(_mm_set1_epi16(0), _mm_set1_epi16(1)),
-                               _mm256_setr_m128i(_mm_set1_epi16(2), _mm_set1_epi16(3)));
-        UNROLL for (int i = 0; i < 4; i++) {
-            __m512i index = _mm512_add_epi16(first, _mm512_set1_epi16(4 * i));
-            steps[i] = _mm512_permutexvar_epi16(index, _mm512_castsi256_si512(sixteen));
-        }
-    }
-
-    INLINE __m512 multiply_add(const Activations &x, __m512 sum) const {
-        __m512i dot = _mm512_madd_epi16(_mm512_maddubs_epi16(quants[0], load64(x.quants)), steps[0]);
-        UNROLL for (int i = 1; i < 4; i++) {
-            dot = _mm512_dpwssd_epi32(dot, _mm512_maddubs_epi16(quants[i], load64(x.quants + 64 * i)), steps[i]);
-        }
-        sum = _mm512_fnmadd_ps(offsets, _mm512_load_ps(x.sums), sum);
-        return _mm512_fmadd_ps(_mm512_cvtepi32_ps(dot), _mm512_mul_ps(scale, _mm512_load_ps(x.scales)), sum);
+    INLINE Floats multiply_add(const Activations &x, Floats sum) const {
+        __m512i dot = bias != 0 ? x.start : _mm512_setzero_si512();
+        UNROLL for (int i = 0; i < 4; i++) { dot = _mm512_dpbusd_epi32(dot, quants[i], x.quants[i]); }
+        return fused(_mm512_cvtepi32_ps(dot), scales * x.scales, bias != 0 ? sum : _mm512_fnmadd_ps(offsets, x.sums, sum));
     }
 };
 
-struct Q4K : KFormat {
-    static constexpr int size = q4k_size;
-
-    INLINE void unpack(const uint8_t *block) { unpack_with(block, block + 16); }
-
-    INLINE void unpack_with(const uint8_t *block, const uint8_t *nibbles) {
-        set_steps(each_twice(steps_of(block)));
-        __m512 offset_steps = _mm512_cvtepi32_ps(_mm512_cvtepu16_epi32(each_twice(offsets_of(block))));
-        offsets = _mm512_mul_ps(offset_steps, _mm512_set1_ps(half_at(block + 2)));
-        scale = _mm512_set1_ps(half_at(block));
-        UNROLL for (int i = 0; i < 4; i++) {
-            quants[i] = _mm512_and_si512(_mm512_srlv_epi32(load32_twice(nibbles + 32 * i), shifts(0, 4)), bytes(15));
-        }
-    }
-
-    // Widens eight bytes to 16 bits. Each covers 32 weights, so it comes out twice.
-    static INLINE __m256i each_twice(uint64_t eight) {
-        __m256i twice = _mm256_setr_epi8(0, -1, 0, -1, 1, -1, 1, -1, 2, -1, 2, -1, 3, -1, 3, -1, //
-                                         4, -1, 4, -1, 5, -1, 5, -1, 6, -1, 6, -1, 7, -1, 7, -1);
-        return _mm256_shuffle_epi8(_mm256_set1_epi64x(eight), twice);
-    }
-};
-
-struct Q5K : Q4K {
-    static constexpr int size = q5k_size;
+template <bool five> struct Q4Or5K : Grouped<ThirtyTwos, 0> {
+    static constexpr int size = five ? q5k_size : q4k_size;
 
     INLINE void unpack(const uint8_t *block) {
-        unpack_with(block, block + 48);
-        __m512i fifths = load32_twice(block + 16);
+        const __m512i first = load64(block + size - 128), second = load64(block + size - 64);
         UNROLL for (int i = 0; i < 4; i++) {
-            __m512i bit = halves(_mm256_set1_epi8(1 << 2 * i), _mm256_set1_epi8(char(2 << 2 * i)));
-            quants[i] = _mm512_mask_add_epi8(quants[i], _mm512_test_epi8_mask(fifths, bit), quants[i], bytes(16));
+            const __m512i twice = _mm512_permutex2var_epi64(first, _mm512_setr_epi64(0, 0, 4, 4, 8, 8, 12, 12) + i, second);
+            quants[i] = _mm512_srlv_epi64(twice, _mm512_setr_epi64(0, 4, 0, 4, 0, 4, 0, 4)) & bytes(15);
+            if (five) {
+                const __m512i fifths = _mm512_set1_epi64(read<int64_t>(block + 16 + 8 * i));
+                // Rotating brings each byte's own bit to the fifth place.
+                quants[i] |= _mm512_rorv_epi64(fifths, _mm512_setr_epi64(60, 61, 62, 63, 0, 1, 2, 3)) & bytes(16);
+            }
         }
+        scales = ThirtyTwos::spread(steps_of(block)) * splat(half_at(block));
+        offsets = ThirtyTwos::spread(offsets_of(block)) * splat(half_at(block + 2));
     }
 };
 
-struct Q6K : KFormat {
+struct Q6K : Grouped<Sixteens, 32> {
     static constexpr int size = q6k_size;
 
     INLINE void unpack(const uint8_t *block) {
@@ -120,20 +138,31 @@ struct Q6K : KFormat {
             quants[2 * i] = join(nibbles, _mm512_sllv_epi32(tops, shifts(4, 2)));
             quants[2 * i + 1] = join(_mm512_srli_epi32(nibbles, 4), _mm512_srlv_epi32(tops, shifts(0, 2)));
         }
-        __m128i sixteen = load16(block + 192);
-        set_steps(_mm256_cvtepi8_epi16(sixteen));
-        scale = _mm512_set1_ps(half_at(block + 208));
-        offsets = _mm512_mul_ps(_mm512_cvtepi32_ps(_mm512_slli_epi32(_mm512_cvtepi8_epi32(sixteen), 5)), scale);
+        Sixteens::arrange(quants);
+        scales = Sixteens::spread(load16(block + 192)) * splat(half_at(block + 208));
     }
 
-    static INLINE __m512i join(__m512i low, __m512i high) {
-        return _mm512_or_si512(_mm512_and_si512(low, bytes(15)), _mm512_and_si512(high, bytes(48)));
+    static INLINE __m512i join(__m512i low, __m512i high) { return (low & bytes(15)) | (high & bytes(48)); }
+};
+
+struct Q8 : Grouped<ThirtyTwos, 128, 32> {
+    static constexpr int size = 8 * q8_size;
+
+    INLINE void unpack(const uint8_t *block) {
+        UNROLL for (int i = 0; i < 4; i++) {
+            const uint8_t *pair = block + 2 * i * q8_size;
+            quants[i] = halves(load32(pair + 2), load32(pair + q8_size + 2)) ^ bytes(-128);
+        }
+        ThirtyTwos::arrange(quants);
+        // The ith 64 bytes have the scales of the ith pair of blocks, in their 32-bit lanes i and 8 + i.
+        __m512i all = load64(block);
+        UNROLL for (int i = 1; i < 4; i++) { all = _mm512_mask_loadu_epi32(all, 0x0101 << i, block + 64 * i); }
+        scales = ThirtyTwos::spread_halves(all, all, _mm256_setr_epi32(0, 17, 2, 19, 4, 21, 6, 23));
     }
 };
 
-// Q8_0, two blocks at a time. The instruction wants one side unsigned, so activations are raised by 128 and each
-// sum starts that much lower.
-struct Q8 {
+// Q8_0 of other widths, two blocks at a time. Here it is the activations that are raised by 128.
+struct Q8Pair {
     static constexpr int length = 64, size = 2 * q8_size;
 
     struct Activations {

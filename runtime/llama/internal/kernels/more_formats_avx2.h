@@ -175,8 +175,9 @@ struct IQ4XS {
     }
 };
 
-template <int tokens> INLINE void multiply_add_all(const IQ4XS &block, const IQ4XS::Activations *x, Floats (&sums)[tokens]) {
-    block.multiply_add_all(x, sums);
+template <int parts, int tokens>
+INLINE void multiply_add_all(const IQ4XS (&blocks)[parts], const IQ4XS::Activations *x, Floats (&sums)[parts][tokens]) {
+    UNROLL for (int p = 0; p < parts; p++) { blocks[p].multiply_add_all(x, sums[p]); }
 }
 
 struct Q3K : Q6K {
