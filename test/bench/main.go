@@ -75,7 +75,7 @@ func parseFlags() options {
 	pflag.StringArrayVar(&o.weights, "weights", nil, "a real chat model's GGUF file, for the scenario weights; the first is also that of draft and busy")
 	pflag.StringArrayVar(&o.peerCommands, "peer", nil, "NAME=COMMAND: compare that llama-server, or fork of it, on --weights")
 	pflag.StringVar(&o.draft, "draft", "", "a draft model for the first of --weights")
-	pflag.StringVar(&o.text, "text", "", "a text file that fits the context, on which to compare the perplexity of --weights")
+	pflag.StringVar(&o.text, "text", "", "a text file of some 20 KB, on which to compare the perplexity of --weights")
 	pflag.StringVar(&o.shape, "shape", "0.6b", "the size of the generated model: 0.6b, 1b or 8b")
 	pflag.StringSliceVar(&o.only, "only", nil, "run only some of "+scenarios)
 	pflag.StringArrayVar(&o.serverArgs, "server-arg", nil, "one more argument for the server")
