@@ -72,10 +72,10 @@ func TestEachProductEqualsTheScalarOne(t *testing.T) {
 		tested++
 		t.Run(kind.String(), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(uint64(kind), 1))
-			// No size fills its tiles. One has two chunks, one two panels, and the widest outgrows the L1 cache.
+			// No size fills its tiles; the widest has two chunks, and the longest two panels.
 			for _, shape := range []struct{ height, width, tokens, matrices int }{
 				{1, unit, 1, 1}, {37, 3 * unit, 7, 1}, {70, 2 * unit, 15, 1}, {45, 2304, 17, 1}, {99, unit, 271, 1},
-				{33, 4352, 12, 1}, {35, 2 * unit, 3, 5}, {67, 3 * unit, 77, 5},
+				{35, 2 * unit, 3, 5}, {67, 3 * unit, 77, 5},
 			} {
 				weights, err := testmodel.RandomWeights(kind, shape.matrices*shape.height*shape.width, random)
 				if err != nil {

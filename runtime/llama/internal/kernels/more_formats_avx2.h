@@ -175,9 +175,8 @@ struct IQ4XS {
     }
 };
 
-template <int parts, int tokens>
-INLINE void multiply_add_all(const IQ4XS (&blocks)[parts], const IQ4XS::Activations *x, Floats (&sums)[parts][tokens]) {
-    UNROLL for (int p = 0; p < parts; p++) { blocks[p].multiply_add_all(x, sums[p]); }
+template <int tokens> INLINE void multiply_add_all(const IQ4XS (&block)[1], const IQ4XS::Activations *x, Floats (*sums)[tokens]) {
+    block->multiply_add_all(x, *sums);
 }
 
 struct Q3K : Q6K {

@@ -6,35 +6,43 @@ constexpr int group = 8;         // tokens whose sums stay in registers
 constexpr int band = 32;         // rows that stay in the cache while the groups pass
 constexpr int look_ahead = 1024; // bytes of a row that are asked for before their turn
 
+// So many rows advance together, since a wide matrix's activations outgrow the L1 cache. Only AVX-512 has the registers
+// to hold a block of each.
+constexpr int rows_abreast = 2, rows_held = lanes == 16 ? rows_abreast : 1;
+
 // A format may overload this, to take the tokens in another order.
-template <int parts, int tokens, typename Format>
-INLINE void multiply_add_all(const Format (&blocks)[parts], const typename Format::Activations *x, Floats (&sums)[parts][tokens]) {
+template <int tokens, typename Format>
+INLINE void multiply_add_all(const Format (&blocks)[rows_held], const typename Format::Activations *x, Floats (*sums)[tokens]) {
     UNROLL for (int t = 0; t < tokens; t++) {
-        UNROLL for (int p = 0; p < parts; p++) { sums[p][t] = blocks[p].multiply_add(x[t], sums[p][t]); }
+        UNROLL for (int i = 0; i < rows_held; i++) { sums[i][t] = blocks[i].multiply_add(x[t], sums[i][t]); }
     }
 }
 
-// Multiplies some rows by one group. Its activations are ordered by block, and then by token. The rows are cut into
-// parts that advance together, and so share each load of activations. A short part repeats its last row.
-template <typename Format, int parts, int tokens>
+// Multiplies some rows by one group. Its activations are ordered by block, and then by token. The rows that advance
+// together come from equal parts of the span, so that each part is read in order; a short part repeats its last row.
+template <typename Format, int tokens>
 void multiply(const Matrix weights, int64_t first_row, int64_t end_row, float *const *results,
               const typename Format::Activations *activations) {
-    const int64_t blocks = weights.width / Format::length, part_rows = divide_up(end_row - first_row, parts);
+    const int64_t blocks = weights.width / Format::length, part_rows = divide_up(end_row - first_row, rows_abreast);
     for (int64_t row = first_row; row < first_row + part_rows; row++) {
-        int64_t rows[parts];
-        UNROLL for (int p = 0; p < parts; p++) { rows[p] = least(row + p * part_rows, end_row - 1); }
-        Floats sums[parts][tokens] = {};
+        int64_t rows[rows_abreast];
+        UNROLL for (int i = 0; i < rows_abreast; i++) { rows[i] = least(row + i * part_rows, end_row - 1); }
+        Floats sums[rows_abreast][tokens] = {};
         for (int64_t b = 0; b < blocks; b++) {
-            Format unpacked[parts];
-            UNROLL for (int p = 0; p < parts; p++) {
-                const uint8_t *block = weights.rows + rows[p] * weights.stride + b * Format::size;
-                UNROLL for (int line = 0; line < Format::size; line += 64) { __builtin_prefetch(block + look_ahead + line); }
-                unpacked[p].unpack(block);
+            UNROLL for (int first = 0; first < rows_abreast; first += rows_held) {
+                Format unpacked[rows_held];
+                UNROLL for (int i = 0; i < rows_held; i++) {
+                    const uint8_t *block = weights.rows + rows[first + i] * weights.stride + b * Format::size;
+                    UNROLL for (int line = 0; line < Format::size; line += 64) { __builtin_prefetch(block + look_ahead + line); }
+                    unpacked[i].unpack(block);
+                }
+                const auto *x = activations + b * tokens;
+                asm volatile("" : "+r"(x)); // or GCC keeps the activations for the next row, and spills them
+                multiply_add_all(unpacked, x, sums + first);
             }
-            multiply_add_all(unpacked, activations + b * tokens, sums);
         }
-        UNROLL for (int p = 0; p < parts; p++) {
-            UNROLL for (int t = 0; t < tokens; t++) { results[t][rows[p]] = sum_of(sums[p][t]); }
+        UNROLL for (int i = 0; i < rows_abreast; i++) {
+            UNROLL for (int t = 0; t < tokens; t++) { results[t][rows[i]] = sum_of(sums[i][t]); }
         }
     }
 }
@@ -54,26 +62,18 @@ template <typename Activations, int length> void prepare_groups(const Panel &tok
     }
 }
 
-template <typename Format, int parts> constexpr decltype(&multiply<Format, parts, 1>) by_tokens[group] = {
-    multiply<Format, parts, 1>, multiply<Format, parts, 2>, multiply<Format, parts, 3>, multiply<Format, parts, 4>,
-    multiply<Format, parts, 5>, multiply<Format, parts, 6>, multiply<Format, parts, 7>, multiply<Format, parts, 8>,
-};
-
-// AVX2 has too few registers for two rows and several tokens, so there they pay only once the activations outgrow
-// the L1 cache.
-constexpr int least_parts = lanes == 16 ? 2 : 1;
-constexpr size_t cached_activation_bytes = 24 << 10;
-
 template <typename Format> void multiply_groups(Matrix weights, Span rows, const Panel *const *only, int) {
+    static constexpr decltype(&multiply<Format, 1>) by_tokens[group] = {
+        multiply<Format, 1>, multiply<Format, 2>, multiply<Format, 3>, multiply<Format, 4>,
+        multiply<Format, 5>, multiply<Format, 6>, multiply<Format, 7>, multiply<Format, 8>,
+    };
     const Panel &tokens = **only;
     const auto *activations = static_cast<const typename Format::Activations *>(tokens.prepared);
     const int64_t blocks = weights.width / Format::length;
     const int64_t step = tokens.count > group ? band : rows.end - rows.begin;
     for (int64_t row = rows.begin; row < rows.end; row += step) {
         for (int64_t t = 0; t < tokens.count; t += group) {
-            const int64_t size = least(group, tokens.count - t);
-            const bool is_cached = size * blocks * sizeof *activations <= cached_activation_bytes;
-            const auto multiply_group = (is_cached && size > 1 ? by_tokens<Format, least_parts> : by_tokens<Format, 2>)[size - 1];
+            const auto multiply_group = by_tokens[least(group, tokens.count - t) - 1];
             multiply_group(weights, row, least(row + step, rows.end), tokens.results + t, activations + t * blocks);
         }
     }
