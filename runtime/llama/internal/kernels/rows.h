@@ -2,9 +2,16 @@
 // a short batch costs little more than one token.
 #pragma once
 
-constexpr int group = 8;         // tokens whose sums stay in registers
-constexpr int band = 32;         // rows that stay in the cache while the groups pass
-constexpr int look_ahead = 1024; // bytes of a row that are asked for before their turn
+constexpr int group = 8; // tokens whose sums stay in registers
+constexpr int band = 32; // rows that stay in the cache while the groups pass
+
+// Asks for the weights that follow a block. Those far ahead go only to the L2 cache, which can wait for more at once.
+template <int size> INLINE void look_ahead(const uint8_t *block) {
+    UNROLL for (int line = 0; line < size; line += 64) {
+        __builtin_prefetch(block + line + 4096, 0, 2);
+        __builtin_prefetch(block + line + 384);
+    }
+}
 
 // So many rows advance together, since a wide matrix's activations outgrow the L1 cache. Only AVX-512 has the registers
 // to hold a block of each.
@@ -33,7 +40,7 @@ void multiply(const Matrix weights, int64_t first_row, int64_t end_row, float *c
                 Format unpacked[rows_held];
                 UNROLL for (int i = 0; i < rows_held; i++) {
                     const uint8_t *block = weights.rows + rows[first + i] * weights.stride + b * Format::size;
-                    UNROLL for (int line = 0; line < Format::size; line += 64) { __builtin_prefetch(block + look_ahead + line); }
+                    look_ahead<Format::size>(block);
                     unpacked[i].unpack(block);
                 }
                 const auto *x = activations + b * tokens;
