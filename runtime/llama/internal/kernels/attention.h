@@ -116,7 +116,10 @@ struct alignas(64) Quad {
             Floats dots[lanes] = {};
             for (int64_t i = 0; i < keys.width; i += lanes) {
                 Floats k[abreast];
-                UNROLL for (int j = 0; j < abreast; j++) { k[j] = keys.at(key + j, i); }
+                UNROLL for (int j = 0; j < abreast; j++) {
+                    k[j] = keys.at(key + j, i);
+                    asm("" : "+v"(k[j])); // or GCC loads it again for each query
+                }
                 UNROLL for (int q = 0; q < count; q++) {
                     Floats query = load(queries + (first + q) * keys.width + i);
                     UNROLL for (int j = 0; j < abreast; j++) { dots[abreast * q + j] = fused(query, k[j], dots[abreast * q + j]); }
@@ -167,7 +170,10 @@ struct alignas(64) Quad {
         for (int key = view.begin(); key < view.end(); key++) {
             values.ask_for_next(key, column, vectors * lanes);
             Floats v[vectors];
-            UNROLL for (int j = 0; j < vectors; j++) { v[j] = values.at(key, column + lanes * j); }
+            UNROLL for (int j = 0; j < vectors; j++) {
+                v[j] = values.at(key, column + lanes * j);
+                asm("" : "+v"(v[j])); // as in score
+            }
             UNROLL for (int q = 0; q < count; q++) {
                 Floats weight = splat(weights[q][key]);
                 UNROLL for (int j = 0; j < vectors; j++) { mixed[q][j] = fused(weight, v[j], mixed[q][j]); }
