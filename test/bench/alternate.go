@@ -64,7 +64,7 @@ func (s *session) alternate(m metric, turns int, contenders ...contender) error 
 			time.Sleep(rest)
 			speed, err := c.speed()
 			if err != nil {
-				return err
+				return fmt.Errorf("%s, %s: %w", m.work, c.side, err)
 			}
 			secondsPerToken[c.side] += 1 / speed / float64(turns)
 		}
