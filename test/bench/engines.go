@@ -90,7 +90,9 @@ func (s *session) proseSpeed(streams int) (float64, error) {
 	}
 	var requests []request
 	for range streams {
-		requests = append(requests, s.request(turnTokens, message{"user", prosePrompt}))
+		r := s.request(turnTokens, message{"user", prosePrompt})
+		r.IgnoreEOS = true // a reply that ends at once cannot be timed, and some peers give one now and then
+		requests = append(requests, r)
 	}
 	replies, err := s.together(requests)
 	if err != nil {
