@@ -59,9 +59,6 @@ INLINE float half_at(const void *from) { return _cvtsh_ss(read<uint16_t>(from));
 INLINE __m128i load16(const void *from) { return _mm_loadu_si128(static_cast<const __m128i *>(from)); }
 INLINE __m256i load32(const void *from) { return _mm256_loadu_si256(static_cast<const __m256i *>(from)); }
 
-INLINE __m128i counting_from(char first) {
-    return _mm_add_epi8(_mm_setr_epi8(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15), _mm_set1_epi8(first));
-}
 INLINE __m128i nonlinear_levels() { return _mm_setr_epi8(-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113); }
 
 // MXFP4's levels are doubled to make them whole, and its scale is halved.

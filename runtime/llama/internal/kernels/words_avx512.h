@@ -26,12 +26,8 @@ template <int count, typename Vector> INLINE void transpose(const void *rows, si
             v[i] = _mm512_castsi128_si512(load16(row));
             UNROLL for (int j = 1; j < 4; j++) { v[i] = _mm512_mask_broadcast_i32x4(v[i], 15 << 4 * j, load16(row + 4 * j * stride)); }
         }
-        const Words first[] = {_mm512_unpacklo_epi32(v[0], v[1]), _mm512_unpackhi_epi32(v[0], v[1])};
-        const Words second[] = {_mm512_unpacklo_epi32(v[2], v[3]), _mm512_unpackhi_epi32(v[2], v[3])};
-        UNROLL for (int i = 0; i < 2; i++) {
-            out[word + 2 * i] = Vector(_mm512_unpacklo_epi64(first[i], second[i]));
-            out[word + 2 * i + 1] = Vector(_mm512_unpackhi_epi64(first[i], second[i]));
-        }
+        Sixteens::arrange(v);
+        UNROLL for (int i = 0; i < 4; i++) { out[word + i] = Vector(v[i]); }
     }
 }
 
