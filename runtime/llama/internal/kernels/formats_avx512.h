@@ -56,12 +56,6 @@ struct ThirtyTwos {
         }
     }
 
-    // Gives each lane its group's unsigned byte.
-    static INLINE Floats spread(uint64_t steps) {
-        const __m512i order = _mm512_setr_epi32(0, 0, 1, 1, 2, 2, 3, 3, 4, 4, 5, 5, 6, 6, 7, 7) | _mm512_set1_epi32(-256);
-        return _mm512_cvtepi32_ps(_mm512_shuffle_epi8(_mm512_set1_epi64(steps), order));
-    }
-
     // Gives each lane the half, among the 64 of two vectors, whose place is given for its group.
     static INLINE Floats spread_halves(__m512i first, __m512i second, __m256i places) {
         const __m512i twice = _mm512_zextsi256_si512(places | _mm256_slli_epi32(places, 16));
@@ -110,22 +104,61 @@ template <typename Order, int bias, int scaled_together = k_length> struct Group
     }
 };
 
-template <bool five> struct Q4Or5K : Grouped<ThirtyTwos, 0> {
-    static constexpr int size = five ? q5k_size : q4k_size;
+// What Q4_K and Q5_K share. Of a group's two lanes, only the second meets its offset.
+struct OffsetGroups : Grouped<ThirtyTwos, 0> {
+    struct Activations : Grouped::Activations {
+        void set(const float *values) {
+            Grouped::Activations::set(values);
+            sums = _mm512_maskz_add_ps(0xaaaa, sums, _mm512_moveldup_ps(sums));
+        }
+    };
+
+    // Each group's step goes to its first lane and its offset to the second, so that they are unpacked together.
+    INLINE void unpack_scales(const uint8_t *block) {
+        // A lane's first byte has the value's low bits. For the last four groups, its second has the top two.
+        const __m512i places = _mm512_setr_epi32(4, 8, 5, 9, 6, 10, 7, 11, 0x40c, 0x80c, 0x50d, 0x90d, 0x60e, 0xa0e, 0x70f, 0xb0f);
+        const __m512i sources = _mm512_shuffle_epi8(_mm512_broadcast_i32x4(load16(block)), places);
+        const __m512i low = _mm512_srlv_epi32(sources, _mm512_setr_epi32(0, 0, 0, 0, 0, 0, 0, 0, 0, 4, 0, 4, 0, 4, 0, 4));
+        const __m512i top = _mm512_srli_epi32(sources, 10) & halves(_mm256_setzero_si256(), _mm256_set1_epi32(48));
+        const __m512i six_bits = top | (low & halves(_mm256_set1_epi32(63), _mm256_set1_epi32(15)));
+        offsets = _mm512_cvtepi32_ps(six_bits) * _mm512_cvtph_ps(_mm256_set1_epi32(read<int32_t>(block)));
+        scales = _mm512_moveldup_ps(offsets);
+    }
+
+    // Returns the bytes with the ith eight quants of each group: in their low nibbles for even groups, and else in the high.
+    static INLINE __m512i eights(const uint8_t *nibbles, int i) {
+        return _mm512_permutex2var_epi64(load64(nibbles), _mm512_setr_epi64(0, 0, 4, 4, 8, 8, 12, 12) + i, load64(nibbles + 64));
+    }
+};
+
+// High nibbles are not shifted. They count sixteenfold, for which the activations' scales make up.
+struct Q4K : OffsetGroups {
+    static constexpr int size = q4k_size;
+
+    struct Activations : OffsetGroups::Activations {
+        void set(const float *values) {
+            OffsetGroups::Activations::set(values);
+            scales = _mm512_mask_mul_ps(scales, 0xcccc, scales, splat(1.f / 16));
+        }
+    };
 
     INLINE void unpack(const uint8_t *block) {
-        const __m512i first = load64(block + size - 128), second = load64(block + size - 64);
+        UNROLL for (int i = 0; i < 4; i++) { quants[i] = eights(block + 16, i) & _mm512_mask_mov_epi64(bytes(0x0f), 0xaa, bytes(0xf0)); }
+        unpack_scales(block);
+    }
+};
+
+struct Q5K : OffsetGroups {
+    static constexpr int size = q5k_size;
+
+    INLINE void unpack(const uint8_t *block) {
         UNROLL for (int i = 0; i < 4; i++) {
-            const __m512i twice = _mm512_permutex2var_epi64(first, _mm512_setr_epi64(0, 0, 4, 4, 8, 8, 12, 12) + i, second);
-            quants[i] = _mm512_srlv_epi64(twice, _mm512_setr_epi64(0, 4, 0, 4, 0, 4, 0, 4)) & bytes(15);
-            if (five) {
-                const __m512i fifths = _mm512_set1_epi64(read<int64_t>(block + 16 + 8 * i));
-                // Rotating brings each byte's own bit to the fifth place.
-                quants[i] |= _mm512_rorv_epi64(fifths, _mm512_setr_epi64(60, 61, 62, 63, 0, 1, 2, 3)) & bytes(16);
-            }
+            const __m512i nibbles = _mm512_srlv_epi64(eights(block + 48, i), _mm512_setr_epi64(0, 4, 0, 4, 0, 4, 0, 4));
+            const __m512i fifths = _mm512_set1_epi64(read<int64_t>(block + 16 + 8 * i));
+            // Rotating brings each byte's own bit to the fifth place.
+            quants[i] = (nibbles & bytes(15)) | (_mm512_rorv_epi64(fifths, _mm512_setr_epi64(60, 61, 62, 63, 0, 1, 2, 3)) & bytes(16));
         }
-        scales = ThirtyTwos::spread(steps_of(block)) * splat(half_at(block));
-        offsets = ThirtyTwos::spread(offsets_of(block)) * splat(half_at(block + 2));
+        unpack_scales(block);
     }
 };
 

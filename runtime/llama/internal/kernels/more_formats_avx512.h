@@ -76,8 +76,8 @@ const Method *own_rows_for(int32_t type, int64_t width) {
     switch (type) {
     case GGML_TYPE_Q2_K: return rows_of<Q2K>(width);
     case GGML_TYPE_Q3_K: return rows_of<Q3K>(width);
-    case GGML_TYPE_Q4_K: return rows_of<Q4Or5K<false>>(width);
-    case GGML_TYPE_Q5_K: return rows_of<Q4Or5K<true>>(width);
+    case GGML_TYPE_Q4_K: return rows_of<Q4K>(width);
+    case GGML_TYPE_Q5_K: return rows_of<Q5K>(width);
     case GGML_TYPE_Q6_K: return rows_of<Q6K>(width);
     case GGML_TYPE_Q4_0: return rows_of<Q4<true>>(width);
     case GGML_TYPE_Q8_0: return width % Q8::length == 0 ? rows_of<Q8>(width) : rows_of<Q8Pair>(width);
