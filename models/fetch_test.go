@@ -160,16 +160,42 @@ func TestCancelledFetchKeepsItsBytes(t *testing.T) {
 }
 
 func TestAnotherPageInTheFilesPlaceKeepsItsBytes(t *testing.T) {
-	for _, page := range []string{"", "<p>Sign in to use this network.</p>"} {
+	const page = "<p>Sign in to use this network.</p>"
+	for _, c := range []struct {
+		page, want string
+		isChunked  bool
+	}{
+		{"", "the file has 10000", false},
+		{page, "the file has 10000", false},
+		{page, "does not begin with", true},
+		{strings.Repeat(page, 200), "does not begin with", true},
+	} {
 		m := newSimpleHub(t)
 		m.storage = func(w http.ResponseWriter, _ *http.Request) bool {
-			fmt.Fprint(w, page)
+			if c.isChunked {
+				w.(http.Flusher).Flush()
+			}
+			fmt.Fprint(w, c.page)
 			return true
 		}
 		partial := writeFile(t, m.cachePath("blobs", checksum(mockWeights)+".incomplete"), mockWeights[:4000])
 		_, err := m.fetch(t, "")
-		wantError(t, err, mockFile, "the file has 10000")
+		wantError(t, err, mockFile, c.want)
 		wantContent(t, partial, mockWeights[:4000])
+	}
+}
+
+func TestFetchResumesFromAnAnswerWithNeitherRangeNorLength(t *testing.T) {
+	m := newSimpleHub(t)
+	m.storage = func(w http.ResponseWriter, _ *http.Request) bool {
+		w.(http.Flusher).Flush()
+		_, _ = w.Write(mockWeights)
+		return true
+	}
+	writeFile(t, m.cachePath("blobs", checksum(mockWeights)+".incomplete"), mockWeights[:4000])
+	wantContent(t, m.mustFetch(t, ""), mockWeights)
+	if m.count("storage GET") != 1 {
+		t.Errorf("requests: %q", m.log)
 	}
 }
 

@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha1"
@@ -188,23 +189,37 @@ func (t *transfer) attempt(ctx context.Context) error {
 		return err
 	}
 	defer response.Body.Close()
-	// A proxy's own page must not cost the bytes that are stored.
-	if length := response.ContentLength; response.StatusCode == http.StatusOK && length >= 0 && length != t.size {
-		return &transientError{error: fmt.Errorf("the answer has %d bytes, but the file has %d", length, t.size)}
-	}
-	if !strings.HasPrefix(response.Header.Get("Content-Range"), fmt.Sprintf("bytes %d-", t.offset)) {
-		if err := t.restart(); err != nil {
-			return err
-		}
-		if response.StatusCode != http.StatusOK {
-			return &transientError{error: errors.New("the hub sent the wrong range")}
-		}
+	if err := t.align(response); err != nil {
+		return err
 	}
 	if _, err := io.CopyBuffer(t, io.LimitReader(response.Body, t.size-t.offset), make([]byte, 1<<20)); err != nil {
 		return err
 	}
 	if t.offset < t.size {
 		return &transientError{error: io.ErrUnexpectedEOF}
+	}
+	return nil
+}
+
+// align makes the rest of an answer follow on from the stored bytes. A proxy's own page must not cost those, so an
+// answer without a range replaces them only if it has the file's size.
+func (t *transfer) align(response *http.Response) error {
+	switch length := response.ContentLength; {
+	case strings.HasPrefix(response.Header.Get("Content-Range"), fmt.Sprintf("bytes %d-", t.offset)):
+		return nil
+	case response.StatusCode != http.StatusOK:
+		return cmp.Or[error](t.restart(), &transientError{error: errors.New("the hub sent the wrong range")})
+	case length == t.size:
+		return t.restart()
+	case length >= 0:
+		return &transientError{error: fmt.Errorf("the answer has %d bytes, but the file has %d", length, t.size)}
+	}
+	start := t.newHash()
+	if _, err := io.Copy(start, io.LimitReader(response.Body, t.offset)); err != nil {
+		return err
+	}
+	if !bytes.Equal(start.Sum(nil), t.hash.Sum(nil)) {
+		return &transientError{error: fmt.Errorf("the answer does not begin with the bytes in %s", t.file.Name())}
 	}
 	return nil
 }
