@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 )
 
@@ -86,29 +85,26 @@ const recordsFormat = `{"type": "json_schema", "json_schema": {"name": "records"
 			"note": {"type": "string", "maxLength": 120},
 			"done": {"type": "boolean"}}}}}}}}`
 
+// featureTurns is for features that cost a few percent, which is less than the machine drifts between two replies.
+const featureTurns = 6
+
 // schema runs without speculation, which would draft the text that the schema forces and hide the cost.
 func (s *session) schema() error {
-	order := []metric{writeFree, writeSchema}
-	if s.round%2 == 1 {
-		slices.Reverse(order)
+	free := func() (float64, error) { return s.freshSpeed(1, written) }
+	return s.alternate(writeSchema, featureTurns, contender{unconstrained, free}, contender{unassisted, s.schemaSpeed})
+}
+
+func (s *session) schemaSpeed() (float64, error) {
+	r := s.fresh(shortPrompt, written)
+	r.ResponseFormat = json.RawMessage(recordsFormat)
+	answer, err := s.chat(r)
+	if err != nil {
+		return 0, err
 	}
-	for _, m := range order {
-		r := s.fresh(shortPrompt, written)
-		if m == writeSchema {
-			r.ResponseFormat = json.RawMessage(recordsFormat)
-		}
-		answer, err := s.chat(r)
-		if err != nil {
-			return err
-		}
-		if m == writeSchema && !beginsJSON(answer.text) {
-			return fmt.Errorf("the constrained reply is not JSON: %.80q", answer.text)
-		}
-		if err := s.recordSpeed(m, answer); err != nil {
-			return err
-		}
+	if !beginsJSON(answer.text) {
+		return 0, fmt.Errorf("the constrained reply is not JSON: %.80q", answer.text)
 	}
-	return nil
+	return writingSpeed(answer)
 }
 
 // beginsJSON reports whether text is a JSON value, possibly cut short.
@@ -143,22 +139,33 @@ const (
 ` + "```\n\nRename the class to Warehouse, and write out the whole file again with no other change."
 )
 
-// speculation runs on the real model. The rewrite is greedy, as an editing agent's is, so that both sides write
-// the same text. The prose is sampled, because greedy prose repeats itself.
+// speculation runs on the real model, in turns with a server that has none.
 func (s *session) speculation() error {
-	prose, err := s.chat(s.request(written, message{"user", prosePrompt}))
-	if err != nil {
+	plain := s.sibling(unassisted, s.verbatim("--hf", s.realModel, "--speculate=false"))
+	defer plain.close()
+	if err := plain.open(); err != nil {
 		return err
 	}
-	proseErr := s.recordSpeed(writeProse, prose)
+	sides := []*session{s, plain}
+	proseErr := s.compare(writeProse, featureTurns, sides, (*session).storySpeed)
+	return errors.Join(proseErr, s.compare(writeRewrite, 1, sides, (*session).rewriteSpeed))
+}
+
+// storySpeed is of sampled prose, because greedy prose repeats itself.
+func (s *session) storySpeed() (float64, error) {
+	return s.speedOf(s.request(written, message{"user", prosePrompt}))
+}
+
+// rewriteSpeed is of a greedy reply, as an editing agent's is, so that both sides write the same text.
+func (s *session) rewriteSpeed() (float64, error) {
 	r := s.request(160, message{"user", rewritePrompt})
 	r.Temperature = 0
 	rewritten, err := s.chat(r)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	if repeatedShare(rewritePrompt, rewritten.text) < 0.5 {
-		return fmt.Errorf("the model did not rewrite the file: %.80q", rewritten.text)
+		return 0, fmt.Errorf("the model did not rewrite the file: %.80q", rewritten.text)
 	}
-	return errors.Join(proseErr, s.recordSpeed(writeRewrite, rewritten))
+	return writingSpeed(rewritten)
 }

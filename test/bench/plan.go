@@ -22,10 +22,9 @@ type job struct {
 // jobs lists all work, with the sides of each comparison next to each other.
 func (b *bench) jobs() []job {
 	var (
-		restart     = scenario{"restart", (*session).restart}
-		speculation = []scenario{{"speculation", (*session).speculation}}
-		picture     = []scenario{{"picture", (*session).picture}}
-		memory      = []scenario{{"memory", (*session).memory}}
+		restart = scenario{"restart", (*session).restart}
+		picture = []scenario{{"picture", (*session).picture}}
+		memory  = []scenario{{"memory", (*session).memory}}
 		// As in commonScenarios, what wants an empty cache comes first, and what wants a full one last.
 		all = slices.Concat(commonScenarios[:1], []scenario{{"bare", (*session).alternateWithEmptyCache}},
 			commonScenarios[1:], []scenario{{"bare", (*session).alternateWithFullCache}, {"restore", (*session).restore}, restart})
@@ -54,8 +53,7 @@ func (b *bench) jobs() []job {
 		job{unassisted, b.server, b.verbatim("--model", b.model, "--speculate=false"), []scenario{{"schema", (*session).schema}}, false},
 		job{verbatim, b.server, b.verbatim("--model", b.model), []scenario{{"front", (*session).front}}, false},
 		job{verbatim, b.server, b.verbatim("-m", b.model, "-a", modelName, "-m", b.model, "-a", secondName), []scenario{{"models", (*session).twoModels}}, false},
-		job{verbatim, b.server, b.verbatim("--hf", b.realModel), speculation, false},
-		job{unassisted, b.server, b.verbatim("--hf", b.realModel, "--speculate=false"), speculation, false},
+		job{verbatim, b.server, b.verbatim("--hf", b.realModel), []scenario{{"speculation", (*session).speculation}}, false},
 		job{verbatim, b.server, b.verbatim("--model", b.model), memory, true},
 		job{llamaServer, b.llamaServerPath(), b.llamaServer("--model", b.model), memory, true},
 		// Tokens evaluated do not depend on the weights, and this build needs minutes for them on the large model.

@@ -12,6 +12,7 @@ import (
 const (
 	verbatim        = "Verbatim"
 	unassisted      = "Verbatim without speculation"
+	unconstrained   = "the same without the schema"
 	ollama          = "Ollama"
 	llamaServer     = "llama-server"
 	workerAlone     = "the worker alone"
@@ -56,7 +57,6 @@ var (
 	restartWait       = metric{"First token of 4,000, after a restart", "s"}
 	writeRewrite      = metric{"Rewriting a file (real model)", tokensPerSecond}
 	writeProse        = metric{"Free prose (real model)", tokensPerSecond}
-	writeFree         = metric{"Writing freely", tokensPerSecond}
 	writeSchema       = metric{"Writing under a JSON schema", tokensPerSecond}
 	memoryPeak        = metric{"Peak memory, one short request", "MiB"}
 	frontDecode       = metric{"Writing in turns, through the front and past it", tokensPerSecond}
@@ -73,7 +73,7 @@ var metrics = []metric{
 	writeEmpty, writeFull, besideBareEmpty, besideBareFull, writeFour, writeEight, readMedium, readLong,
 	enginePrefill, engineDecode, engineFour,
 	nextTurnTokens, nextTurnWait, rotationTokens, rotationWait,
-	sharedPrompt, silence, silenceCost, uncachedWait, restoreWait, restartWait, writeRewrite, writeProse, writeFree, writeSchema,
+	sharedPrompt, silence, silenceCost, uncachedWait, restoreWait, restartWait, writeRewrite, writeProse, writeSchema,
 	pictureWait, pictureSilence, pictureBesideWait,
 	frontDecode, frontWait, frontMemory, writeOneModel, writeTwoModels, memoryPeak, bandwidth, arithmetic,
 }
@@ -171,7 +171,7 @@ func comparisons(urls, engines []string) []comparison {
 		{figure{restartWait, verbatim}, figure{uncachedWait, verbatim}, 10},
 		against(writeRewrite, unassisted, 1.5),
 		against(writeProse, unassisted, 0.97),
-		{figure{writeSchema, unassisted}, figure{writeFree, unassisted}, 0.9},
+		{figure{writeSchema, unassisted}, figure{writeSchema, unconstrained}, 0.9},
 		against(memoryPeak, llamaServer, 1/1.1),
 	}
 	for _, engine := range engines {

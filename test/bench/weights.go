@@ -242,9 +242,7 @@ func (s *session) withDraftModel(path string) error {
 		turn[side]++
 		return side.speedOf(r)
 	})
-	return cmp.Or(codeErr, s.compare(draftProse.on(path), weightsTurns, sides, func(side *session) (float64, error) {
-		return side.speedOf(side.request(written, message{"user", prosePrompt}))
-	}))
+	return cmp.Or(codeErr, s.compare(draftProse.on(path), weightsTurns, sides, (*session).storySpeed))
 }
 
 // weightsComparisons have lower targets where the processor has only AVX2.
