@@ -89,15 +89,24 @@ const recordsFormat = `{"type": "json_schema", "json_schema": {"name": "records"
 const featureTurns = 6
 
 // schema runs without speculation, which would draft the text that the schema forces and hide the cost.
+// The server adds the schema to the prompt, and a longer context is slower, so the free side's is made as long.
 func (s *session) schema() error {
-	free := func() (float64, error) { return s.freshSpeed(1, written) }
+	first, err := s.chat(s.withSchema(1))
+	if err != nil {
+		return err
+	}
+	free := func() (float64, error) { return s.speedOf(s.fresh(first.Prompt, written)) }
 	return s.alternate(writeSchema, featureTurns, contender{unconstrained, free}, contender{unassisted, s.schemaSpeed})
 }
 
-func (s *session) schemaSpeed() (float64, error) {
-	r := s.fresh(shortPrompt, written)
+func (s *session) withSchema(write int) request {
+	r := s.fresh(shortPrompt, write)
 	r.ResponseFormat = json.RawMessage(recordsFormat)
-	answer, err := s.chat(r)
+	return r
+}
+
+func (s *session) schemaSpeed() (float64, error) {
+	answer, err := s.chat(s.withSchema(written))
 	if err != nil {
 		return 0, err
 	}
