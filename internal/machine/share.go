@@ -10,8 +10,11 @@ const (
 	shareWindow = 250 * time.Millisecond
 	// tolerated is the loss, in cores, that a client and the server's own handlers may cause.
 	tolerated = 0.3
+	// patience is how long a loss must last. On a quiet machine too, threads that wake for a request may share one
+	// core for half a second, until the system moves them apart.
+	patience = time.Second
 	// All cores are tried again after a rest, which doubles while they stay taken.
-	firstRest, longestRest = time.Second, 16 * time.Second
+	firstRest, longestRest = 4 * time.Second, 16 * time.Second
 )
 
 // Share finds how many threads have a core to themselves. Threads that wait for each other all stop whenever another
@@ -25,6 +28,7 @@ type Share struct {
 	rest  time.Duration
 	retry time.Time
 
+	losing                       time.Duration // the length of the latest windows in a row that had a loss
 	worked, missed, queuedBefore time.Duration // of the present window
 }
 
@@ -37,7 +41,7 @@ func NewShare() *Share {
 func (s *Share) Limit() int {
 	if s.limit > 0 && s.now().After(s.retry) {
 		s.limit = 0
-		s.worked, s.missed = 0, 0
+		s.losing, s.worked, s.missed = 0, 0, 0
 	}
 	return s.limit
 }
@@ -58,11 +62,16 @@ func (s *Share) Watch(threads int, work func()) {
 func (s *Share) judge(threads int) {
 	queued := s.queued()
 	lost := float64(min(s.missed, queued-s.queuedBefore)) / float64(s.worked)
+	s.losing += s.worked
 	s.worked, s.missed, s.queuedBefore = 0, 0, queued
 	if lost <= tolerated {
+		s.losing = 0
 		if s.limit == 0 {
 			s.rest = 0
 		}
+		return
+	}
+	if s.losing < patience {
 		return
 	}
 	if s.limit == 0 {

@@ -64,3 +64,17 @@ func TestThreadsThatSleepHaveLostNoCore(t *testing.T) {
 		t.Errorf("the steps by threads are %v", steps)
 	}
 }
+
+func TestBriefStallsCostNoThreads(t *testing.T) {
+	for _, cores := range []int{2, 8, 32} {
+		c := newCrowd(cores)
+		for request := range 20 {
+			c.others = cores
+			c.run(time.Second/2, 0)
+			c.others = 0
+			if steps := c.run(time.Second, 0); steps[cores] != 20 {
+				t.Fatalf("after stall %d on %d cores, the steps by threads are %v", request, cores, steps)
+			}
+		}
+	}
+}
