@@ -1,6 +1,8 @@
 package llama
 
 import (
+	"bytes"
+	"encoding/binary"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -72,7 +74,7 @@ func TestEachProductEqualsTheScalarOne(t *testing.T) {
 		tested++
 		t.Run(kind.String(), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(uint64(kind), 1))
-			// No size fills its tiles; the widest has two chunks, and the longest two panels.
+			// No size fills its tiles; the widest has several chunks, and the longest two panels.
 			for _, shape := range []struct{ height, width, tokens, matrices int }{
 				{1, unit, 1, 1}, {37, 3 * unit, 7, 1}, {70, 2 * unit, 15, 1}, {45, 2304, 17, 1}, {99, unit, 271, 1},
 				{35, 2 * unit, 3, 5}, {67, 3 * unit, 77, 5},
@@ -92,6 +94,38 @@ func TestEachProductEqualsTheScalarOne(t *testing.T) {
 	}
 	if tested != len(typesOf32)+len(typesOf256) {
 		t.Errorf("only %d of the types have such names", tested)
+	}
+}
+
+// Random weights never bring a sum near the limits of 16 or 32 bits.
+func TestTheLargestWeightsOverflowNoSum(t *testing.T) {
+	if len(kernels.Supported()) == 0 {
+		t.Skip("this CPU or build has no kernels of ours")
+	}
+	const (
+		height, width = 16, 2304
+		iq4NL, iq4XS  = gguf.Type(20), gguf.Type(23)
+		halfOne       = 0x3c00
+	)
+	random := rand.New(rand.NewPCG(1, 1))
+	for _, c := range []struct {
+		kind                   gguf.Type
+		blockLength, blockSize int
+		fills                  []byte // of all that follows a block's scale
+	}{
+		{gguf.Q8, 32, 34, []byte{0x7f, 0x80}},
+		{iq4NL, 32, 18, []byte{0x00, 0xff}},
+		{iq4XS, 256, 136, []byte{0x00, 0xff}},
+	} {
+		for _, fill := range c.fills {
+			block := bytes.Repeat([]byte{fill}, c.blockSize)
+			binary.LittleEndian.PutUint16(block, halfOne)
+			p := &single.Product{Type: c.kind, Weights: bytes.Repeat(block, height*width/c.blockLength), Height: height, Width: width}
+			for _, tokens := range []int{8, 17} { // by rows, and by tiles
+				p.Inputs = wholeInputs(random, tokens, width, c.blockLength)
+				checkProduct(t, fmt.Sprintf("%s of %#x, %d tokens", c.kind, fill, tokens), p, 1)
+			}
+		}
 	}
 }
 

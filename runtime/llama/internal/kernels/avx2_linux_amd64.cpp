@@ -13,6 +13,7 @@ namespace {
 
 #include "words_avx2.h"
 
+#include "dots.h"
 #include "dots_avx2.h"
 
 #include "tiles.h"

@@ -13,6 +13,9 @@ namespace {
 
 #include "words_avx512.h"
 
+#include "dots.h"
+#include "dots_avx512.h"
+
 #include "tiles.h"
 
 #include "tiled.h"

@@ -14,14 +14,9 @@ namespace {
 
 #include "words_avx2.h"
 
-template <typename Block> struct DotsOf {
-    using Quant = int8_t;
-    static constexpr bool is_biased = Block::bias != 0;
+#include "dots.h"
 
-    template <typename Type> static INLINE void arrange(const Type (&blocks)[lanes], Words *out) {
-        transpose<Block::length / 4>(blocks[0].quants, sizeof(Type), out);
-    }
-
+template <typename Block> struct DotsOf : ByteDots<Block> {
     template <int count, int words, typename Token>
     static INLINE void compute(const Words (&weights)[band_vectors][words], const Token *x, int g, Words (&dots)[quantized_tile_tokens][band_vectors]) {
         UNROLL for (int word = 0; word < count; word++) {
@@ -30,7 +25,7 @@ template <typename Block> struct DotsOf {
             UNROLL for (int t = 0; t < quantized_tile_tokens; t++) {
                 const Words quants = everywhere(x[t].quants + 4 * (g * count + word));
                 UNROLL for (int v = 0; v < band_vectors; v++) {
-                    const Words before = word == 0 ? _mm256_set1_epi32(is_biased ? x[t].starts[g] : 0) : dots[t][v];
+                    const Words before = word == 0 ? _mm256_set1_epi32(DotsOf::has_starts ? x[t].starts[g] : 0) : dots[t][v];
                     dots[t][v] = _mm256_dpbusd_avx_epi32(before, held[v], quants);
                 }
             }

@@ -182,8 +182,19 @@ struct Q6K {
     }
 };
 
-// Q8_0, two blocks at a time, one in each half of the vectors. The instruction wants one side unsigned, so the
-// weights' signs go to the activations.
+// Multiplies signed bytes by their activations. The instruction wants one side unsigned, so the weights' signs go to
+// the activations.
+template <int vectors>
+INLINE Floats signed_dot_product(const __m256i (&quants)[vectors], const __m256i (&magnitudes)[vectors], const __m256i (&x)[vectors]) {
+    __m256i dot = _mm256_setzero_si256();
+    UNROLL for (int i = 0; i < vectors; i++) {
+        const __m256i pairs = _mm256_maddubs_epi16(magnitudes[i], _mm256_sign_epi8(x[i], quants[i]));
+        dot = _mm256_add_epi32(dot, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
+    }
+    return _mm256_cvtepi32_ps(dot);
+}
+
+// Q8_0, two blocks at a time, one in each half of the vectors.
 struct Q8 {
     static constexpr int length = 64, size = 2 * q8_size;
 
@@ -210,11 +221,6 @@ struct Q8 {
     }
 
     INLINE Floats multiply_add(const Activations &x, Floats sum) const {
-        __m256i dot = _mm256_setzero_si256();
-        UNROLL for (int i = 0; i < 2; i++) {
-            __m256i pairs = _mm256_maddubs_epi16(magnitudes[i], _mm256_sign_epi8(x.quants[i], quants[i]));
-            dot = _mm256_add_epi32(dot, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
-        }
-        return fused(_mm256_cvtepi32_ps(dot), scales * x.scales, sum);
+        return fused(signed_dot_product(quants, magnitudes, x.quants), scales * x.scales, sum);
     }
 };

@@ -74,26 +74,57 @@ INLINE void four_runs(const uint8_t *runs, int stride, __m256i (&out)[2]) {
     out[1] = _mm256_unpackhi_epi64(even, odd);
 }
 
-// Q4_0, four blocks at a time, one in each lane. It meets the scales half as often as Linear.
-struct Q4 {
-    static constexpr int length = 128, size = 4 * q4_size;
+// Four blocks at a time, one in each lane, meet the scales half as often as two.
+template <int block_size> struct FourBlocks {
+    static constexpr int length = 128, size = 4 * block_size;
 
     struct Activations {
         __m256i quants[4];
-        __m256i start; // what counting from -8 takes from the sums of pairs
         Floats scales;
 
         void set(const float *values) {
             __m256i plain[4];
             UNROLL for (int i = 0; i < 4; i++) { scales[2 * i] = scales[2 * i + 1] = quantize<1>(values + 32 * i, plain + i); }
             Q4K::transpose(reinterpret_cast<uint8_t *>(plain), 32, quants);
-            start = _mm256_setzero_si256();
-            UNROLL for (int i = 0; i < 4; i++) { start = _mm256_sub_epi16(start, _mm256_maddubs_epi16(bytes(8), quants[i])); }
         }
     };
 
     __m256i quants[4];
     Floats scales;
+
+    INLINE void unpack_scales(const uint8_t *block) {
+        // These loads have the nth block's scale in their nth 32-bit lane.
+        const __m128i first = _mm_blend_epi32(load16(block), load16(block + block_size - 4), 2);
+        const __m128i last = _mm_blend_epi32(load16(block + 2 * (block_size - 4)), load16(block + 3 * (block_size - 4)), 8);
+        const __m128i twice = _mm_setr_epi8(0, 1, 0, 1, 4, 5, 4, 5, 8, 9, 8, 9, 12, 13, 12, 13);
+        scales = _mm256_cvtph_ps(_mm_shuffle_epi8(_mm_blend_epi32(first, last, 12), twice));
+    }
+};
+
+struct FourQ8 : FourBlocks<q8_size> {
+    __m256i magnitudes[4];
+
+    INLINE void unpack(const uint8_t *block) {
+        Q4K::transpose(block + 2, q8_size, quants);
+        UNROLL for (int i = 0; i < 4; i++) { magnitudes[i] = _mm256_abs_epi8(quants[i]); }
+        unpack_scales(block);
+    }
+
+    INLINE Floats multiply_add(const Activations &x, Floats sum) const {
+        return fused(signed_dot_product(quants, magnitudes, x.quants), scales * x.scales, sum);
+    }
+};
+
+struct FourQ4 : FourBlocks<q4_size> {
+    struct Activations : FourBlocks::Activations {
+        __m256i start; // what counting from -8 takes from the sums of pairs
+
+        void set(const float *values) {
+            FourBlocks::Activations::set(values);
+            start = _mm256_setzero_si256();
+            UNROLL for (int i = 0; i < 4; i++) { start = _mm256_sub_epi16(start, _mm256_maddubs_epi16(bytes(8), quants[i])); }
+        }
+    };
 
     INLINE void unpack(const uint8_t *block) {
         __m256i both[2];
@@ -102,11 +133,7 @@ struct Q4 {
             quants[i] = both[i] & bytes(15);
             quants[i + 2] = _mm256_srli_epi16(both[i], 4) & bytes(15);
         }
-        // These loads have the nth block's scale in their nth 32-bit lane.
-        const __m128i first = _mm_blend_epi32(load16(block), load16(block + q4_size - 4), 2);
-        const __m128i last = _mm_blend_epi32(load16(block + 2 * (q4_size - 4)), load16(block + 3 * (q4_size - 4)), 8);
-        const __m128i twice = _mm_setr_epi8(0, 1, 0, 1, 4, 5, 4, 5, 8, 9, 8, 9, 12, 13, 12, 13);
-        scales = _mm256_cvtph_ps(_mm_shuffle_epi8(_mm_blend_epi32(first, last, 12), twice));
+        unpack_scales(block);
     }
 
     INLINE Floats multiply_add(const Activations &x, Floats sum) const {
@@ -130,21 +157,44 @@ struct MXFP4 : Nibbles {
     }
 };
 
+// Opposed is 32 activations, of which some are negated so that each pair has opposite signs. Its two products with
+// unsigned bytes then cannot overflow. The weights at those places are inverted, which takes no multiplier.
+struct Opposed {
+    __m256i quants;
+    __m256i flips; // the bits that make a signed weight unsigned, and invert it where its activation is negated
+
+    INLINE void set(__m256i plain) {
+        const __m256i negated = _mm256_cmpgt_epi8(_mm256_setzero_si256(), plain) ^ _mm256_set1_epi16(0x00ff);
+        quants = _mm256_sub_epi8(plain ^ negated, negated);
+        flips = negated ^ bytes(-128);
+    }
+
+    // Returns the sums of products with signed weights and their steps, too high by the result for weights of zero.
+    INLINE __m256i times(__m256i weights, __m256i steps) const {
+        return _mm256_madd_epi16(_mm256_maddubs_epi16(weights ^ flips, quants), steps);
+    }
+};
+
 // Each pair of vectors has two runs of weights, one in each half, as in Q8.
 struct IQ4XS {
     static constexpr int length = k_length, size = iq4xs_size;
 
     struct Activations {
-        __m256i quants[8];
+        Opposed vectors[8];
+        __m256i starts; // what makes each run's sum right, in the order of the steps
         Floats scale;
 
         void set(const float *values) {
-            __m256i plain[8];
+            __m256i plain[8], parts[4] = {};
             scale = splat(quantize<8>(values, plain));
             UNROLL for (int i = 0; i < 8; i += 2) {
-                quants[i] = _mm256_permute2x128_si256(plain[i], plain[i + 1], 0x20);
-                quants[i + 1] = _mm256_permute2x128_si256(plain[i], plain[i + 1], 0x31);
+                vectors[i].set(_mm256_permute2x128_si256(plain[i], plain[i + 1], 0x20));
+                vectors[i + 1].set(_mm256_permute2x128_si256(plain[i], plain[i + 1], 0x31));
             }
+            UNROLL for (int i = 0; i < 8; i++) {
+                parts[i / 2] = _mm256_add_epi32(parts[i / 2], vectors[i].times(_mm256_setzero_si256(), _mm256_set1_epi16(-1)));
+            }
+            starts = _mm256_hadd_epi32(_mm256_hadd_epi32(parts[0], parts[1]), _mm256_hadd_epi32(parts[2], parts[3]));
         }
     };
 
@@ -158,16 +208,15 @@ struct IQ4XS {
         scale = splat(half_at(block));
     }
 
-    // Quants and their magnitudes would not fit the registers, so each vector meets all tokens in turn.
+    // A whole block's quants would not fit the registers beside the sums, so each vector meets all tokens in turn.
     template <int tokens> INLINE void multiply_add_all(const Activations *x, Floats (&sums)[tokens]) const {
-        __m256i dots[tokens] = {};
+        __m256i dots[tokens];
+        UNROLL for (int t = 0; t < tokens; t++) { dots[t] = _mm256_mullo_epi32(steps, x[t].starts); }
         UNROLL for (int i = 0; i < 8; i++) {
             const __m256i quants = look_up(nonlinear_levels(), _mm256_srli_epi16(load32(nibbles + i / 2 * 32), i % 2 * 4));
-            const __m256i magnitudes = _mm256_abs_epi8(quants);
             const __m256i step = _mm256_shuffle_epi8(steps, _mm256_set1_epi16(0x0100 + 0x0404 * (i / 2)));
             UNROLL for (int t = 0; t < tokens; t++) {
-                const __m256i pairs = _mm256_maddubs_epi16(magnitudes, _mm256_sign_epi8(x[t].quants[i], quants));
-                dots[t] = _mm256_add_epi32(dots[t], _mm256_madd_epi16(pairs, step));
+                dots[t] = _mm256_add_epi32(dots[t], x[t].vectors[i].times(quants, step));
                 asm("" : "+x"(dots[t])); // or GCC puts the additions off, and spills the products
             }
         }
@@ -242,11 +291,11 @@ const Method *rows_for(int32_t type, int64_t width) {
     case GGML_TYPE_Q4_K: return rows_of<Q4K>(width);
     case GGML_TYPE_Q5_K: return rows_of<Q5K>(width);
     case GGML_TYPE_Q6_K: return rows_of<Q6K>(width);
-    case GGML_TYPE_Q4_0: return width % Q4::length == 0 ? rows_of<Q4>(width) : rows_of<Linear<4, false>>(width);
+    case GGML_TYPE_Q4_0: return width % FourQ4::length == 0 ? rows_of<FourQ4>(width) : rows_of<Linear<4, false>>(width);
     case GGML_TYPE_Q4_1: return rows_of<Linear<4, true>>(width);
     case GGML_TYPE_Q5_0: return rows_of<Linear<5, false>>(width);
     case GGML_TYPE_Q5_1: return rows_of<Linear<5, true>>(width);
-    case GGML_TYPE_Q8_0: return rows_of<Q8>(width);
+    case GGML_TYPE_Q8_0: return width % FourQ8::length == 0 ? rows_of<FourQ8>(width) : rows_of<Q8>(width);
     case GGML_TYPE_MXFP4: return rows_of<MXFP4>(width);
     case GGML_TYPE_IQ4_NL: return rows_of<IQ4NL>(width);
     case GGML_TYPE_IQ4_XS: return rows_of<IQ4XS>(width);

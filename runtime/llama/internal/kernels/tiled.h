@@ -1,5 +1,5 @@
 // The product of weights and many tokens. A band of rows is unpacked once for a whole panel, and multiplied by a tile of
-// its tokens at a time. Wide matrices go in chunks of columns, so that the band and the panel stay in the L2 cache.
+// its tokens at a time. Wide matrices go in chunks of columns, so that the band and the panel stay in the caches.
 //
 // A prepared panel is the tokens' blocks: by chunk, tile, block and token.
 #pragma once
@@ -86,8 +86,9 @@ template <typename Layout> struct Tiles {
 };
 
 template <typename Type, int64_t least_tokens = 1> const Method *tiles_of(int64_t width) {
-    using Its = Tiles<typename Type::Layout>;
-    static constexpr Method method = {Its::T::tokens, Its::T::most_tokens, least_tokens, Its::bytes, Its::prepare, Its::template multiply<Type>};
+    using Unpacking = typename Preferred<Type>::Unpacking;
+    using Its = Tiles<typename Unpacking::Layout>;
+    static constexpr Method method = {Its::T::tokens, Its::T::most_tokens, least_tokens, Its::bytes, Its::prepare, Its::template multiply<Unpacking>};
     return width % Type::length == 0 ? &method : nullptr;
 }
 

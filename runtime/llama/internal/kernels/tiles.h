@@ -8,9 +8,10 @@ constexpr int band_rows = band_vectors * lanes;
 template <typename Block> struct Tiling {
     using Dots = DotsOf<Block>;
     using Quant = typename Dots::Quant;
-    static constexpr int tokens = quantized_tile_tokens, most_tokens = Panel::capacity, chunk = 2048;
+    static constexpr int tokens = quantized_tile_tokens, most_tokens = Panel::capacity;
+    static constexpr int chunk = sizeof(Quant) == 1 ? 2048 : 512; // widened quants must come from the L1 cache to keep up
     static constexpr int length = Block::length, groups = Block::groups;
-    static constexpr int words = length * sizeof(Quant) / 4, group_words = words / groups;
+    static constexpr int group_words = Dots::group_words, words = groups * group_words;
 
     struct Band {
         Words quants[band_vectors][words];
@@ -37,7 +38,7 @@ template <typename Block> struct Tiling {
     struct Token {
         Quant quants[length];
         float scale;
-        int32_t starts[Dots::is_biased ? groups : 0]; // what the bias takes from each group's sum of products
+        int32_t starts[Dots::has_starts ? groups : 0]; // of each group's sum of products
         float sums[Block::has_offsets ? groups : 0];
 
         INLINE void set(const float *values) {
@@ -47,11 +48,11 @@ template <typename Block> struct Tiling {
                 quants[i] = narrow[i];
             }
             UNROLL for (int g = 0; g < groups; g++) {
-                const int32_t sum = sum_of_bytes<Block::group>(narrow + g * Block::group);
-                if constexpr (Dots::is_biased) {
-                    starts[g] = -Block::bias * sum;
+                if constexpr (Dots::has_starts) {
+                    starts[g] = Dots::start(narrow + g * Block::group);
                 }
                 if constexpr (Block::has_offsets) {
+                    const int32_t sum = sum_of_bytes<Block::group>(narrow + g * Block::group);
                     sums[g] = groups == 1 ? sum * scale : sum;
                 }
             }

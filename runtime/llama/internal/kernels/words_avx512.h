@@ -30,31 +30,3 @@ template <int count, typename Vector> INLINE void transpose(const void *rows, si
         UNROLL for (int i = 0; i < 4; i++) { out[word + i] = Vector(v[i]); }
     }
 }
-
-// DotsOf is the whole-number arithmetic for one layout of weights.
-template <typename Block> struct DotsOf {
-    using Quant = int8_t; // of an activation
-    static constexpr bool is_biased = Block::bias != 0; // whether the arranged quants still are
-
-    // Gives each row's quants a lane.
-    template <typename Type> static INLINE void arrange(const Type (&blocks)[lanes], Words *out) {
-        transpose<Block::length / 4>(blocks[0].quants, sizeof(Type), out);
-    }
-
-    // Computes the sums of products in one group of so many words, for a tile.
-    template <int count, int words, typename Token>
-    static INLINE void compute(const Words (&weights)[band_vectors][words], const Token *x, int g, Words (&dots)[quantized_tile_tokens][band_vectors]) {
-        UNROLL for (int word = 0; word < count; word++) {
-            UNROLL for (int t = 0; t < quantized_tile_tokens; t++) {
-                const Words quants = _mm512_set1_epi32(read<int32_t>(x[t].quants + 4 * (g * count + word)));
-                UNROLL for (int v = 0; v < band_vectors; v++) {
-                    if (word == 0) {
-                        dots[t][v] = _mm512_set1_epi32(is_biased ? x[t].starts[g] : 0);
-                    }
-                    // GCC would copy the intrinsic's sum from register to register, and then spill it.
-                    asm volatile("vpdpbusd %2, %1, %0" : "+v"(dots[t][v]) : "v"(weights[v][g * count + word]), "v"(quants));
-                }
-            }
-        }
-    }
-};
