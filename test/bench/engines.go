@@ -83,11 +83,8 @@ func (s *session) prefillSpeed(tokens int) (float64, error) {
 	return float64(answer.Prompt-*cmp.Or(answer.Details.Cached, new(0))) / answer.wait(), nil
 }
 
-// proseSpeed has the prompt cached first, so that no stream is timed while another's is read.
+// proseSpeed times decoding alone: a peer reads the prompt again for each slot, and Verbatim does not.
 func (s *session) proseSpeed(streams int) (float64, error) {
-	if _, err := s.chat(s.request(1, message{"user", prosePrompt})); err != nil {
-		return 0, err
-	}
 	var requests []request
 	for range streams {
 		r := s.request(turnTokens, message{"user", prosePrompt})
@@ -98,5 +95,5 @@ func (s *session) proseSpeed(streams int) (float64, error) {
 	if err != nil {
 		return 0, err
 	}
-	return writingSpeed(replies...)
+	return steadySpeed(replies...)
 }

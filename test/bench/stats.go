@@ -52,6 +52,23 @@ func writingSpeed(replies ...reply) (float64, error) {
 	return float64(tokens) / end.Sub(start).Seconds(), nil
 }
 
+// steadySpeed returns the total tokens per second of streams while all of them are writing. That leaves out the time
+// in which some wait for another's prompt to be read. A stream's chunks are taken to hold equally many tokens.
+func steadySpeed(replies ...reply) (float64, error) {
+	start := slices.MaxFunc(replies, func(a, b reply) int { return a.first().Compare(b.first()) }).first()
+	end := slices.MinFunc(replies, func(a, b reply) int { return a.last().Compare(b.last()) }).last()
+	total := 0.0
+	for _, r := range replies {
+		shared := slices.DeleteFunc(slices.Clone(r.arrivals), func(t time.Time) bool { return t.Before(start) || t.After(end) })
+		if len(shared) < 2 {
+			return 0, errors.New("the streams did not write at the same time, or one came in one chunk")
+		}
+		tokens := float64((r.Written-1)*(len(shared)-1)) / float64(len(r.arrivals)-1)
+		total += tokens / shared[len(shared)-1].Sub(shared[0]).Seconds()
+	}
+	return total, nil
+}
+
 // longestSilence returns the longest gap between arrivals that overlaps the time from start to end.
 func longestSilence(arrivals []time.Time, start, end time.Time) time.Duration {
 	var longest time.Duration

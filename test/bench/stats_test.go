@@ -48,6 +48,20 @@ func TestWritingSpeed(t *testing.T) {
 	}
 }
 
+func TestSteadySpeedLeavesOutAnotherStreamsPrompt(t *testing.T) {
+	stalled := reply{usage: usage{Written: 6}, arrivals: at(0, 10, 11, 12, 13, 14)}
+	late := reply{usage: usage{Written: 13}, arrivals: at(10, 11, 12, 13, 14, 15, 16)}
+	if got, err := steadySpeed(stalled, late); got != 3 || err != nil {
+		t.Errorf("got %v, %v; want 3: one token a second, and two", got, err)
+	}
+	if got, err := steadySpeed(late); got != 2 || err != nil {
+		t.Errorf("one stream: got %v, %v; want 2", got, err)
+	}
+	if got, err := steadySpeed(stalled, reply{usage: usage{Written: 3}, arrivals: at(20, 21, 22)}); err == nil {
+		t.Errorf("streams that took turns were timed at %v", got)
+	}
+}
+
 func TestLongestSilence(t *testing.T) {
 	arrivals := at(0, 20, 21, 25, 26, 29, 60)
 	for _, c := range []struct{ start, end, want int64 }{{22, 27, 4}, {25, 27, 3}, {20, 21, 1}, {27, 30, 31}} {
